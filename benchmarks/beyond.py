@@ -53,6 +53,27 @@ def time_fit(name: str, steps: int) -> Figures:
     return {"fastest": min(seconds), "mean": sum(seconds) / len(seconds), "memory": net}
 
 
+def time_own_step(api: str, is_own: bool) -> Figures:
+    k = importlib.import_module(api)
+    tapes = importlib.import_module("lowlevel" if api == "highlevel" else "tensorflow")
+
+    class Own(k.Model):
+        def train_step(self, data: Any) -> Any:
+            x, y = data
+            with tapes.GradientTape() as tape:
+                loss = self.compute_loss(x, y, self(x, training=True))
+            weights = self.trainable_weights
+            self.optimizer.apply(tape.gradient(loss, weights), weights)
+            return {"loss": loss}
+
+    job = WORKLOADS["convnet"]
+    (x, y), plain = job.data(), job.build(k)
+    model = (Own if is_own else k.Model)(plain.input, plain.output)
+    model.compile(optimizer="adam", loss=SPARSE)
+    epoch = partial(model.fit, x, y, batch_size=job.batch, verbose=0)
+    return {"ms": 1e3 * min(_seconds(epoch, 4)[1:]) / job.steps}
+
+
 def time_first_step(depth: int) -> Figures:
     import highlevel as k
 
@@ -141,6 +162,14 @@ def predict(peers: str | None) -> None:
         report(f"convnet {call}", "ms", {"ours": ours[call], "Keras": theirs[call]})
 
 
+def own_step(peers: str | None) -> None:
+    own, usual = (run(time_own_step, "highlevel", is_own)["ms"] for is_own in (True, False))
+    report("convnet step", "ms", {"built in": usual, "a user's train_step": own})
+    if peers:
+        theirs = run(time_own_step, "keras", True, python=peers, KERAS_BACKEND="tensorflow")
+        report("convnet with a user's train_step", "ms", {"ours": own, "Keras": theirs["ms"]})
+
+
 def rows(steps: int = WORKLOADS["mlp"].steps) -> None:
     runs = {f"{factor}x rows": run(time_fit, "mlp", factor * steps) for factor in (1, 10)}
     report("mlp epoch", "s", {label: m["fastest"] for label, m in runs.items()})
@@ -172,7 +201,9 @@ def crowd(steps: int | None = None) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("claims", nargs="*", help="predict rows layers lengths threads crowd")
+    parser.add_argument(
+        "claims", nargs="*", help="predict own_step rows layers lengths threads crowd"
+    )
     parser.add_argument("--peers", help="a Python with keras and tensorflow")
     parser.add_argument("--one", help=argparse.SUPPRESS)
     args = parser.parse_args()
@@ -181,7 +212,9 @@ def main() -> None:
         print(json.dumps(globals()[name](*arguments)))
         return
 
-    claims: dict[str, Callable[[], None]] = {"predict": partial(predict, args.peers)}
+    claims: dict[str, Callable[[], None]] = {
+        claim.__name__: partial(claim, args.peers) for claim in (predict, own_step)
+    }
     claims |= {claim.__name__: claim for claim in (rows, layers, lengths, threads, crowd)}
     if unknown := [name for name in args.claims if name not in claims]:
         parser.error(f"no claim is called {unknown[0]!r}; choose from {', '.join(claims)}")

@@ -1,6 +1,7 @@
 """The few places where entries do have to be moved."""
 
 import dataclasses
+from collections.abc import Sequence
 
 from lowlevel import context
 from lowlevel.compiler.fusion import READS_VIEWS, HasKernel
@@ -8,10 +9,10 @@ from lowlevel.compiler.views import View, is_alias
 from lowlevel.graph import Graph
 from lowlevel.ops.conversion import Identity
 from lowlevel.ops.reduction import Reduce
-from lowlevel.primitive import Elementwise, Node
+from lowlevel.primitive import Elementwise, Node, Primitive
 from lowlevel.shapes import Spec
 from lowlevel.tensor import Tensor
-from lowlevel.tracing import Trace
+from lowlevel.tracing import Trace, Tracer
 
 
 def buffer(spec: Spec) -> Tensor:
@@ -19,9 +20,20 @@ def buffer(spec: Spec) -> Tensor:
     return Trace().new(spec, context.Place("<compiler>", 0))
 
 
+def node_of(primitive: Primitive, inputs: Sequence[Tensor], place: context.Place) -> Node:
+    """Return a node with new outputs."""
+    specs = primitive.infer(*[x._spec for x in inputs])
+    return Node(
+        primitive, inputs, [*map(buffer, [specs] if isinstance(specs, Spec) else specs)], place
+    )
+
+
+def is_zero(x: Tensor) -> bool:
+    return not isinstance(x, Tracer) and not x.shape and x.dtype != "string" and not x._array
+
+
 def copy_of(x: Tensor) -> Node:
-    place = getattr(x, "_origin", None) or context.here()
-    return Node(Identity(), [x], [buffer(x._spec)], place)
+    return node_of(Identity(), [x], getattr(x, "_origin", None) or context.here())
 
 
 def insert_copies(graph: Graph, has_kernel: HasKernel) -> Graph:

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lowlevel import shapes
+from lowlevel.compiler.borders import crop_unseen_borders
 from lowlevel.compiler.copies import insert_copies
 from lowlevel.compiler.fusion import HasKernel, fuse
+from lowlevel.compiler.recompute import repeat_cheap_steps
 from lowlevel.compiler.scalar import DTYPES
-from lowlevel.compiler.schedule import schedule
 from lowlevel.compiler.simplify import remove_dead_code, simplify
 from lowlevel.compiler.views import fold_views, is_alias
 from lowlevel.graph import Graph
@@ -19,13 +20,12 @@ from lowlevel.tensor import Tensor
 MAX_ENTRIES = 2**40  # Beyond any machine's memory, and far from overflowing a kernel's offsets.
 
 
-def optimize(graph: Graph, old_values: list[Tensor], has_kernel: HasKernel) -> Graph:
-    """Return `graph` as kernels and host calls, in the order in which they are to run."""
-    graph = simplify(graph)
+def optimize(graph: Graph, has_kernel: HasKernel) -> Graph:
+    """Return `graph` as kernels and host calls. `schedule` then puts them in order."""
+    graph = crop_unseen_borders(simplify(graph))
     _refuse_huge_tensors(graph)
     graph = remove_dead_code(fold_views(graph, is_addressable))
-    graph = fuse(insert_copies(graph, has_kernel), has_kernel)
-    return schedule(graph, old_values, has_kernel)
+    return fuse(repeat_cheap_steps(insert_copies(graph, has_kernel)), has_kernel)
 
 
 def _refuse_huge_tensors(graph: Graph) -> None:

@@ -7,16 +7,17 @@ take its place, or nothing.
 from collections.abc import Callable
 from typing import Any
 
-from lowlevel.compiler.copies import buffer
+from lowlevel.compiler.copies import is_zero, node_of
+from lowlevel.compiler.hoisting import hoisted
+from lowlevel.control.loop_nodes import Scan
 from lowlevel.ops.elementwise import Add
 from lowlevel.ops.logic import Less, Where
 from lowlevel.ops.pooling import MaxPool, Unpool
 from lowlevel.ops.reduction import Sum
 from lowlevel.ops.shaping import Concatenate, Pad
 from lowlevel.primitive import Node, Primitive
-from lowlevel.shapes import Spec, known
+from lowlevel.shapes import known
 from lowlevel.tensor import Tensor
-from lowlevel.tracing import Tracer
 
 Maker = Callable[[Tensor, type[Primitive]], Any]  # The node, if it is of that kind, or None.
 
@@ -26,14 +27,14 @@ def rewritten(node: Node, makers: dict[Tensor, Node]) -> list[Node]:
         return makers[x] if x in makers and isinstance(makers[x].primitive, kind) else None
 
     rule = _RULES.get(type(node.primitive))
-    return rule(node, maker) if rule and known(*node.outputs[0]._spec.shape) else []
+    return rule(node, maker) if rule and all(known(*y._spec.shape) for y in node.outputs) else []
 
 
 def _join_neighbouring_pads(node: Node, maker: Maker) -> list[Node]:
     """The gradient of a `split` pads each part with zeros and adds them up. Join them instead."""
     pads = [maker(x, Pad) for x in node.inputs]
     shape = node.outputs[0].shape
-    if not all(p and _is_zero(p.inputs[1]) and p.outputs[0].shape == shape for p in pads):
+    if not all(p and is_zero(p.inputs[1]) and p.outputs[0].shape == shape for p in pads):
         return []
     first, second = sorted(pads, key=lambda pad: pad.primitive.starts)
     a, b, starts = first.inputs[0], second.inputs[0], first.primitive.starts
@@ -46,7 +47,7 @@ def _join_neighbouring_pads(node: Node, maker: Maker) -> list[Node]:
     for x in a, b:
         earlier = maker(x, Concatenate)
         parts += earlier.inputs if earlier and earlier.primitive == join else [x]
-    joined = _new(join, parts, node)
+    joined = node_of(join, parts, node.place)
     if joined.outputs[0].shape == shape:
         return [Node(join, parts, node.outputs, node.place)]
     return [
@@ -63,12 +64,12 @@ def _mask_before_unpooling(node: Node, maker: Maker) -> list[Node]:
     condition, spread, zero = node.inputs
     less, unpool = maker(condition, Less), maker(spread, Unpool)
     pool = unpool and len(unpool.inputs) == 2 and maker(unpool.inputs[1], MaxPool)
-    if not (less and pool and _is_zero(zero) and _is_zero(less.inputs[0])):
+    if not (less and pool and is_zero(zero) and is_zero(less.inputs[0])):
         return []
     if less.inputs[1] is not pool.inputs[0] or pool.primitive.window != unpool.primitive.window:
         return []
-    positive = _new(Less(), [less.inputs[0], pool.outputs[0]], node)
-    masked = _new(Where(), [*positive.outputs, unpool.inputs[0], zero], node)
+    positive = node_of(Less(), [less.inputs[0], pool.outputs[0]], node.place)
+    masked = node_of(Where(), [*positive.outputs, unpool.inputs[0], zero], node.place)
     inputs = [*masked.outputs, unpool.inputs[1]]
     return [positive, masked, Node(unpool.primitive, inputs, node.outputs, node.place)]
 
@@ -85,14 +86,9 @@ def _sum_before_unpooling(node: Node, maker: Maker) -> list[Node]:
     return [Node(node.primitive, unpool.inputs[:1], node.outputs, node.place)]
 
 
-def _is_zero(x: Tensor) -> bool:
-    return not isinstance(x, Tracer) and not x.shape and x.dtype != "string" and not x._array
-
-
-def _new(primitive: Primitive, inputs: list[Tensor], like: Node) -> Node:
-    spec = primitive.infer(*[x._spec for x in inputs])
-    assert isinstance(spec, Spec)
-    return Node(primitive, inputs, [buffer(spec)], like.place)
-
-
-_RULES = {Add: _join_neighbouring_pads, Where: _mask_before_unpooling, Sum: _sum_before_unpooling}
+_RULES = {
+    Add: _join_neighbouring_pads,
+    Where: _mask_before_unpooling,
+    Sum: _sum_before_unpooling,
+    Scan: lambda node, maker: hoisted(node),
+}

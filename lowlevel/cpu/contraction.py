@@ -11,7 +11,7 @@ from lowlevel import dtypes
 from lowlevel.cpu.emitter import Emitter, Pointer, Span
 from lowlevel.cpu.epilogue import BoundEpilogue, Epilogue
 from lowlevel.cpu.kernel import Kernel, Operands
-from lowlevel.cpu.sweeps import each_record
+from lowlevel.cpu.sweeps import LOOKAHEAD, each_record
 from lowlevel.cpu.target import Target
 from lowlevel.cpu.values import Value
 
@@ -58,11 +58,16 @@ class Tile(NamedTuple):
 
 @dataclass(frozen=True)
 class ContractionKernel(Kernel):
-    """Its operands are A, B, the tables, the partial sums, and then the epilogue's."""
+    """Its operands are A, B, the tables, the partial sums, and then the epilogue's.
+
+    A task begins with the distance between B's columns, and with that between its rows if it is to
+    be read where it lies, or else 0.
+    """
 
     dtype: str
     tile: Tile
-    b_is_strided: bool  # Whether B's columns are apart, by the stride that begins each task.
+    a_is_strided: bool  # Whether A's terms are too far apart for the processor to foresee.
+    b_is_strided: bool  # Whether B's columns are apart.
     epilogue: Epilogue
 
     def emit(self, code: Emitter, operands: Operands, task: Pointer, scratch: Pointer) -> None:
@@ -70,19 +75,28 @@ class ContractionKernel(Kernel):
         partial, epilogue = operands.next(self.dtype), self.epilogue.bind(operands)
         panel, tile = Pointer(code, scratch.ir, self.dtype), self.tile
         sums = code.stack(self.dtype, tile.height * tile.width)
-        b_stride = task[0]
-        with each_record(task + 1, len(Record._fields)) as fields:
+        b_stride, b_step = task.fields(2)
+        with each_record(task + 2, len(Record._fields)) as fields:
             record = Record(*fields)
             rows, depth, count = tables + record.rows_at, tables + record.depth_at, record.depth
             with code.loop(record.columns, tile.width) as done:
                 width, column = (record.columns - done).at_most(tile.width), record.column + done
                 source, left = b + record.b + done * b_stride, a + record.a
-                code.apart(self._pack, source, b_stride, depth, count, width, panel)
+                is_copied = (b_step == 0) | (width < tile.width)
+                with code.when(is_copied):
+                    code.apart(self._pack, source, b_stride, depth, count, width, panel)
+                right = is_copied.where(panel.address, (source + depth[1]).address)
+                factors = (
+                    depth,
+                    count,
+                    code.pointer(right, self.dtype),
+                    (~is_copied).where(b_step, tile.width),
+                )
                 with code.loop(record.rows, tile.height) as top:
                     height, offsets = (record.rows - top).at_most(tile.height), rows + top * 2
                     with code.loop(height) as r:  # It arrives while the tile is being multiplied.
                         epilogue.prefetch(offsets[r * 2 + 1] + record.c + column, tile.width)
-                    code.apart(self._multiply, left, offsets, height, depth, count, panel, sums)
+                    code.apart(self._multiply, left, offsets, height, *factors, sums)
                     self._store(sums, record, offsets, height, column, width, partial, epilogue)
 
     def _pack(
@@ -94,6 +108,8 @@ class ContractionKernel(Kernel):
             with code.loop(count) as k:
                 values = (b + depth[k * 2 + 1]).load(span, stride if self.b_is_strided else None)
                 panel[k * tile.width] = values
+                if not self.b_is_strided:
+                    (b + depth[(k + LOOKAHEAD) * 2 + 1]).prefetch()
 
         code.across(width, tile.width, copy)
 
@@ -105,26 +121,30 @@ class ContractionKernel(Kernel):
         depth: Pointer,
         count: Value,
         panel: Pointer,
+        step: Value,
         sums: Pointer,
     ) -> None:
         code, tile = a.code, self.tile
         # A short tile repeats its last row, which is cheaper than code for every height.
         rows = [a + offsets[(height - 1).at_most(r) * 2] for r in range(tile.height)]
-        zero = code.constant(0, self.dtype, tile.lanes)
-        totals = [[code.local(zero) for _ in range(tile.vectors)] for _ in rows]
 
-        def add_term(k: Value) -> None:
-            at, line = depth[k * 2], panel + k * tile.width
-            right = [line.load(Span(v * tile.lanes, tile.lanes)) for v in range(tile.vectors)]
-            for row, row_totals in zip(rows, totals):
-                left = row[at].repeated(tile.lanes)
-                for total, factor in zip(row_totals, right):
-                    total.value = left.times_plus(factor, total.value)
+        def multiply(rows: list[Pointer]) -> None:
+            zero = code.constant(0, self.dtype, tile.lanes)
+            totals = [[code.local(zero) for _ in range(tile.vectors)] for _ in rows]
+            with code.loop(count) as k:
+                at, line = depth[k * 2], panel + k * step
+                if self.a_is_strided:
+                    (rows[-1] + depth[(k + LOOKAHEAD) * 2]).prefetch()
+                right = [line.load(Span(v * tile.lanes, tile.lanes)) for v in range(tile.vectors)]
+                for row, row_totals in zip(rows, totals):
+                    left = row[at].repeated(tile.lanes)
+                    for total, factor in zip(row_totals, right):
+                        total.value = left.times_plus(factor, total.value)
+            for i, total in enumerate(total for row_totals in totals for total in row_totals):
+                sums[i * tile.lanes] = total.value
 
-        with code.loop(count) as k:
-            add_term(k)
-        for i, total in enumerate(total for row_totals in totals for total in row_totals):
-            sums[i * tile.lanes] = total.value
+        short = tile.height * 2 // 3  # What a power of two leaves over of 6, at most.
+        code.either(height <= short, lambda: multiply(rows[:short]), lambda: multiply(rows))
 
     def _store(
         self,

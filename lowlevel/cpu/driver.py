@@ -13,6 +13,7 @@ from typing import Any
 from llvmlite import ir
 
 from lowlevel.cpu.emitter import ENTRY, Emitter, Pointer
+from lowlevel.cpu.kernel import KERNEL_BYTES, Kernel, Operands
 from lowlevel.cpu.target import Target
 from lowlevel.cpu.values import I32, I64, Value
 
@@ -92,6 +93,24 @@ def _run_call(
     is_alone = (board_at == 0) | (task_count < 2)
     code.either(kernel == 0, loop, lambda: code.either(is_alone, alone, together))
     return failed.value != 0
+
+
+@dataclass(frozen=True)
+class BlockKernel(Kernel):
+    """A task is a loop on one block of rows, and whichever thread takes it leads that alone."""
+
+    words: int  # Room for the bases of the loop's slots, and the addresses of its calls.
+
+    def emit(self, code: Emitter, operands: Operands, task: Pointer, scratch: Pointer) -> None:
+        leader, details, slots, times, shifts, has_arena, block = task.fields(7)
+        bases = code.stack("int64", self.words)
+        with code.loop(slots) as slot:
+            bases[slot] = operands.addresses[slot] + code.pointer(shifts)[slot] * block
+        with code.when(has_arena == 0):  # The thread's own is in the cache from its last block.
+            bases[0] = scratch.address + KERNEL_BYTES
+        body = [*code.pointer(details).fields(2), bases.address, details + 16, slots, times]
+        arguments = [*body, (bases + slots).address, scratch.address, code.constant(0)]
+        code.require(Value(code, code.call(leader, I64, *[x.ir for x in arguments]), "int64") < 0)
 
 
 @dataclass(frozen=True)

@@ -77,14 +77,12 @@ class Emitter:
         pairs = list(zip(arguments, inner.arguments))
         emit(*[inner.pointer(new, x.dtype) if isinstance(x, Pointer) else new for x, new in pairs])
         inner.leave(0)
-        words = [
-            self.builder.ptrtoint(x.ir, I64) if isinstance(x, Pointer) else x.ir for x in arguments
-        ]
+        words = [(x.address if isinstance(x, Pointer) else x).ir for x in arguments]
         self.builder.call(inner.builder.function, words)
 
     def require(self, ok: Value) -> None:
         bad = ~ok if self.active is None else ~ok & self.active
-        self.failed.value |= bad.folded(lambda a, b: a | b).cast("int64")
+        self.failed.value |= (bad.folded(lambda a, b: a | b) if bad.lanes else bad).cast("int64")
 
     def pointer(self, address: Value, dtype: str = "int64") -> "Pointer":
         return Pointer(self, self.builder.inttoptr(address.ir, POINTER), dtype)
@@ -176,6 +174,10 @@ class Pointer:
     def __init__(self, code: Emitter, instruction: Any, dtype: str) -> None:
         self.code, self.ir, self.dtype = code, instruction, dtype
         self.stored = "uint8" if dtype == "bool" else dtype
+
+    @property
+    def address(self) -> Value:
+        return Value(self.code, self.code.builder.ptrtoint(self.ir, I64), "int64")
 
     def __add__(self, offset: Any) -> "Pointer":
         index = offset.ir if isinstance(offset, Value) else I64(offset)

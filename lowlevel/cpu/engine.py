@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from lowlevel import dtypes
-from lowlevel.compiler.pipeline import segments
+from lowlevel.compiler.blocks import in_blocks
+from lowlevel.compiler.pipeline import optimize, segments
 from lowlevel.compiler.program import Program
 from lowlevel.control.subgraph import HoldsGraphs
 from lowlevel.cpu import driver, host, team
@@ -39,6 +40,7 @@ class CpuProgram(Program):
         target: Target,
     ) -> None:
         value_of = dict(zip(reversed(variables), reversed(graph.inputs)))
+        graph = in_blocks(optimize(graph, has_kernel), len(written))
         lowered = Lowered(graph, [value_of[variable] for variable in written], target)
         super().__init__(lowered.graph, variables, written)
         self.calls, self.plan = lowered.calls, lowered.plan

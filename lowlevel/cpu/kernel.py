@@ -8,7 +8,9 @@ from lowlevel.cpu.emitter import Emitter, Pointer
 from lowlevel.cpu.target import Target
 from lowlevel.tensor import Tensor
 
-SCRATCH_BYTES = 128 * 1024  # Each thread's own room, for any kernel to use.
+# Each thread has room of its own: first for any kernel to use, and then for a block's arena.
+KERNEL_BYTES, BLOCK_ARENA_BYTES = 128 * 1024, 1024 * 1024
+SCRATCH_BYTES = KERNEL_BYTES + BLOCK_ARENA_BYTES
 
 # Work is counted in operations on single numbers. A task of this size takes about 10 microseconds,
 # which is well above the cost of handing it to another thread.

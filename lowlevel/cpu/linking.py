@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lowlevel.cpu import loader
-from lowlevel.cpu.kernel import Call
+from lowlevel.cpu import driver, loader
+from lowlevel.cpu.kernel import Call, Kernel
 from lowlevel.cpu.lowering import Lowered, Repeat
 from lowlevel.ops.indexing import Scatter
 from lowlevel.primitive import Node
@@ -34,26 +34,42 @@ class CallTable:
         return isinstance(node.primitive, Scatter) and at[node.inputs[0]] == at[node.outputs[0]]
 
     def _kernel(self, call: Call) -> list[int]:
-        kernel, operands, tasks = call
+        locations = [self._lowered.plan.locations[x] for x in call.operands]
+        return self._record(call.kernel, locations, call.tasks)
+
+    def _record(
+        self, kernel: Kernel, locations: list[Any], tasks: Sequence[Sequence[int]]
+    ) -> list[int]:
         self.shared_tasks += max(len(tasks) - 1, 0)
-        self.most_addresses = max(self.most_addresses, len(operands))
-        locations = self._keep([self._lowered.plan.locations[x] for x in operands])
+        self.most_addresses = max(self.most_addresses, len(locations))
         first = self._keep(list(itertools.chain(*tasks)))
         starts = itertools.accumulate([8 * len(task) for task in tasks], initial=first)
         function = loader.address_of(kernel, self._lowered.target)
-        return [function, len(operands), locations, len(tasks), self._keep(list(starts))]
+        return [
+            function,
+            len(locations),
+            self._keep(locations),
+            len(tasks),
+            self._keep(list(starts)),
+        ]
 
     def _loop(self, repeat: Repeat) -> list[int]:
         body = CallTable(repeat.body, list(repeat.body.calls))
         self._kept.append(body)
-        self.shared_tasks += body.shared_tasks * repeat.times
+        self.shared_tasks += (body.shared_tasks + repeat.blocks - 1) * repeat.times
         self.most_addresses = max(self.most_addresses, len(repeat.operands) + body.most_addresses)
         locations = []
         for x, advance in zip(repeat.operands, repeat.advances):
             slot, offset = self._lowered.plan.locations[x]
             locations.append((slot, offset - min(advance, 0) * (repeat.times - 1)))
         details = self._keep([body.address, len(body.nodes), *repeat.advances])
-        return [0, len(locations), self._keep(locations), repeat.times, details]
+        if repeat.blocks == 1:
+            return [0, len(locations), self._keep(locations), repeat.times, details]
+        leader = loader.address_of(driver.Leader(), self._lowered.target)
+        has_arena, shifts = repeat.operands[0]._spec.size > 0, self._keep(list(repeat.shifts))
+        task = [leader, details, len(locations), repeat.times, shifts, has_arena]
+        kernel = driver.BlockKernel(-(-(len(locations) + body.most_addresses) // 256) * 256)
+        return self._record(kernel, locations, [[*task, i] for i in range(repeat.blocks)])
 
     def _keep(self, words: list[Any]) -> int:
         self._kept.append(np.array(words, np.int64))

@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from lowlevel.compiler.blocks import Blocks, independent_rows
 from lowlevel.compiler.chain import Access, Group
 from lowlevel.compiler.copies import buffer
 from lowlevel.compiler.fusion import Fused
 from lowlevel.compiler.memory import MemoryPlan
 from lowlevel.compiler.pipeline import is_addressable, optimize
 from lowlevel.compiler.scalar import has_formula
+from lowlevel.compiler.schedule import schedule
 from lowlevel.compiler.views import becomes_view
 from lowlevel.control.loop_nodes import Scan
 from lowlevel.cpu import products, rows
 from lowlevel.cpu.depthwise import depthwise_calls, is_depthwise
-from lowlevel.cpu.kernel import Call
+from lowlevel.cpu.kernel import BLOCK_ARENA_BYTES, Call
 from lowlevel.cpu.loops import copy_call, loop_calls
 from lowlevel.cpu.pooling import pooling_calls
 from lowlevel.cpu.target import Target
@@ -29,14 +31,16 @@ from lowlevel.primitive import Node
 from lowlevel.shapes import Spec
 from lowlevel.tensor import Tensor
 
-_GENERATED = Fused | Reduce | Matmul | Convolution | Pooling | Pad | Concatenate | Gather | Unique
+_GENERATED = (
+    Fused | Blocks | Reduce | Matmul | Convolution | Pooling | Pad | Concatenate | Gather | Unique
+)
 
 
 class Lowered:
-    """A graph after all passes, the calls for its nodes, and where its tensors live."""
+    """An optimized graph in its final order, the calls for its nodes, and where tensors live."""
 
     def __init__(self, graph: Graph, old_values: list[Tensor], target: Target) -> None:
-        self.graph, self.target = optimize(graph, old_values, has_kernel), target
+        self.graph, self.target = schedule(graph, old_values, has_kernel), target
         self.calls = {node: lower(node, target) for node in self.graph.nodes if has_kernel(node)}
         extras = {}
         for node, calls in self.calls.items():
@@ -52,6 +56,8 @@ class Repeat(NamedTuple):
     operands: Sequence[Tensor]
     advances: Sequence[int]  # The bytes that each moves on by. One that goes back starts last.
     times: int
+    shifts: Sequence[int]  # The bytes between its parts for one block of rows and for the next.
+    blocks: int  # Each is a task for one thread. If there is just one, its kernels are shared out.
 
 
 def has_kernel(node: Node) -> bool:
@@ -73,6 +79,8 @@ def lower(node: Node, target: Target) -> Sequence[Call | Repeat]:
     """Return the calls that compute a node of an optimized graph."""
     if isinstance(node.primitive, Scan):
         return _scan_calls(node, node.primitive, target)
+    if isinstance(node.primitive, Blocks):
+        return _blocks_calls(node, node.primitive, target)
     if isinstance(node.primitive, Unique):
         return unique_calls(node)
     if isinstance(node.primitive, Gather):
@@ -108,18 +116,38 @@ def lower(node: Node, target: Target) -> Sequence[Call | Repeat]:
 
 def _scan_calls(node: Node, scan: Scan, target: Target) -> list[Call | Repeat]:
     """The body updates the carried values in place, just as a program updates its variables."""
-    carried, inputs, outputs = scan.carried, list(scan.body.inputs), scan.body.outputs
-    graph = Graph(inputs, scan.body.nodes, [*outputs[carried:], *outputs[:carried]])
-    body = Lowered(graph, inputs[:carried], target)
-    stacks = dict(zip(body.graph.outputs, node.outputs[carried:]))
-    outer = dict(zip(inputs, [*node.outputs[:carried], *node.inputs[carried:]])) | stacks
-    moving = {*inputs[carried : carried + scan.scanned], *stacks}
+    carried, end, outputs = scan.carried, scan.carried + scan.scanned, scan.body.outputs
+    graph = Graph(scan.body.inputs, scan.body.nodes, [*outputs[carried:], *outputs[:carried]])
+    graph = optimize(graph, has_kernel)
+    # If the rows of the batch never meet, each block of them goes through all turns by itself.
+    blocks = independent_rows(graph, end)
+    graph = blocks.body if blocks else graph
+    body = Lowered(graph, list(graph.inputs[:carried]), target)
+    outer = [*node.outputs[:carried], *node.inputs[carried:], *node.outputs[carried:]]
+    times, direction = len(node.inputs[carried]), -1 if scan.reverse else 1
+    is_moving = [carried <= i < end or i >= len(graph.inputs) for i in range(len(outer))]
+    advances = [x._spec.nbytes // max(times, 1) * direction * m for x, m in zip(outer, is_moving)]
 
-    operands, advances = [buffer(Spec((body.plan.arena_bytes,), "uint8"))], [0]
-    for x in body.plan.owners:
-        if x is not None:
-            operands.append(outer.get(x, x))
-            advances.append(x._spec.nbytes * (-1 if scan.reverse else 1) if x in moving else 0)
     starts = zip(map(Access.whole, node.inputs[:carried]), map(Access.whole, node.outputs))
     copies = [call for first, state in starts for call in copy_call(first, state)]
-    return [*copies, Repeat(body, operands, advances, len(node.inputs[carried]))]
+    return [*copies, _repeat(body, outer, advances, times, blocks)]
+
+
+def _blocks_calls(node: Node, blocks: Blocks, target: Target) -> list[Repeat]:
+    outer = [*node.inputs, *node.outputs]
+    return [_repeat(Lowered(blocks.body, [], target), outer, [0] * len(outer), 1, blocks)]
+
+
+def _repeat(
+    body: Lowered, outer: list[Tensor], advances: list[int], times: int, blocks: Blocks | None
+) -> Repeat:
+    """`outer` has the tensor around each input of the body, and then around each result."""
+    inner = [*body.graph.inputs, *body.graph.outputs]
+    is_cut = [*blocks.is_cut, *[True] * len(body.graph.outputs)] if blocks else [False] * len(inner)
+    shifts = [x._spec.nbytes * cut for x, cut in zip(inner, is_cut)]
+    slots = dict(zip(inner, zip(outer, advances, shifts)))
+    owners = [slots.get(x, (x, 0, 0)) for x in body.plan.owners if x is not None]
+    count, size = blocks.count if blocks else 1, body.plan.arena_bytes
+    arena = buffer(Spec((0 if blocks and size <= BLOCK_ARENA_BYTES else count * size,), "uint8"))
+    operands, steps, shifts = map(list, zip((arena, 0, size), *owners))
+    return Repeat(body, operands, steps, times, shifts, count)

@@ -21,6 +21,9 @@ from lowlevel.tensor import Tensor
 
 BLOCK_OF_A = 48 * 1024  # Entries of A that stay in the second-level cache while panels go by.
 MAX_ROWS = 1024
+FEW_ROWS = int(
+    __import__("os").environ.get("FEW", 32)
+)  # For so few, copying a panel of B costs more than it saves.
 TASKS = 16  # To aim for, so that a large machine is kept busy.
 
 
@@ -32,6 +35,7 @@ class _Work:
         self.tile = Tile.fitting(target, a.view.dtype, columns)
         self.parts = max(1, min(TASKS, products // GRAIN))
         self.b_stride = b.view.strides[-1] if columns > 1 else 1
+        self.b_step = 0
         self.tables = Tables()
         self.units: list[tuple[int, list[int]]] = []
         self.has_partial_sums = False
@@ -90,11 +94,12 @@ class _Work:
                         )
 
     def call(self, epilogue: Epilogue, tensors: list[Tensor], partial: Tensor) -> Call:
-        kernel = ContractionKernel(self.a.view.dtype, self.tile, self.b_stride != 1, epilogue)
+        is_strided = self.a.view.strides[-1] > 1, self.b_stride != 1
+        kernel = ContractionKernel(self.a.view.dtype, self.tile, *is_strided, epilogue)
         tasks = into_tasks(self.units, len(Record._fields), GRAIN)
         assert self.a.tensor is not None and self.b.tensor is not None
         operands = [self.a.tensor, self.b.tensor, self.tables.tensor(), partial, *tensors]
-        return Call(kernel, operands, [[self.b_stride, *task] for task in tasks])
+        return Call(kernel, operands, [[self.b_stride, self.b_step, *task] for task in tasks])
 
     def finished_by(self, group: Group) -> list[Call]:
         room = group.shape if self.has_partial_sums else (0,)
@@ -119,6 +124,9 @@ def matmul_calls(group: Group, node: Node, target: Target) -> list[Call]:
     in_c = strides_of(group.shape)
     work = _Work(target, a, b, columns, math.prod(group.shape) * depth)
     terms = axis(depth, in_a[-1], in_b[-2])
+    rows_per_b = rows if any(in_b[:-2]) else math.prod(batch) * rows
+    if work.b_stride == 1 and rows_per_b <= FEW_ROWS:
+        work.b_step = in_b[-2]
     if any(in_b[:-2]):  # Each matrix of the batch has its own B.
         starts = grid(*map(axis, batch, in_a, in_c)).tolist()
         starts_in_b = grid(*map(axis, batch, in_b, in_b))[:, 0].tolist()

@@ -19,6 +19,8 @@ from lowlevel.cpu.values import Value
 from lowlevel.ops.windows import Window
 from lowlevel.tensor import Literal, Tensor
 
+LOOKAHEAD = 16  # How far ahead in a table a kernel may look, to fetch early what it will need.
+
 
 class Piece(NamedTuple):
     rows: np.ndarray  # Each row's offset in A, and in C.
@@ -94,7 +96,7 @@ class Tables:
         return self.size - table.size
 
     def tensor(self) -> Tensor:
-        return Literal._wrap(np.concatenate(self.parts).astype(np.int64))
+        return Literal._wrap(np.concatenate([*self.parts, axis(LOOKAHEAD, 0, 0)]).astype(np.int64))
 
 
 def into_tasks(units: Sequence[tuple[int, list[int]]], fields: int, grain: int) -> list[list[int]]:

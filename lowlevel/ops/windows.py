@@ -52,6 +52,12 @@ class Window:
             )
         return cls(space, size, strides, dilation, tuple(before), tuple(positions))
 
+    @property
+    def seen(self) -> Shape:
+        """The sizes of the part of the input that any window covers."""
+        axes = zip(self.space, self.size, self.strides, self.dilation, self.before, self.positions)
+        return tuple(min(n, (p - 1) * s + (k - 1) * d + 1 - b) for n, k, s, d, b, p in axes)
+
     def padded(self, xp: Any, x: Array, fill: Any) -> Array:
         """Return `x` with a border of `fill` that is wide enough for every window."""
         axes = zip(self.space, self.size, self.strides, self.dilation, self.before, self.positions)

@@ -6,6 +6,7 @@ To read one: `p = RandomProgram(seed); print(lowlevel.trace(p, p.arguments(0)))`
 import os
 
 import pytest
+from support.programs import treat_everything_as_large
 from support.random_graphs import RandomProgram, assert_compiled_matches_eager
 
 import lowlevel
@@ -15,6 +16,12 @@ SEEDS = range(*map(int, os.environ.get("RANDOM_GRAPH_SEEDS", "0:60").split(":"))
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_program_gives_the_same_results_compiled(seed, engine):
+    assert_compiled_matches_eager(seed)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_program_gives_the_same_results_in_blocks(seed, monkeypatch):
+    treat_everything_as_large(monkeypatch)
     assert_compiled_matches_eager(seed)
 
 

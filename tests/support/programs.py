@@ -4,6 +4,7 @@ import numpy as np
 
 import lowlevel
 from lowlevel import tree
+from lowlevel.compiler import blocks, recompute
 from lowlevel.compiler.fusion import Fused
 from lowlevel.compiler.views import View
 from lowlevel.tracing import Traced
@@ -28,6 +29,22 @@ def cpu_program(function, *arrays, target=None):
 
     traced = Traced(function, arrays, {})
     return CpuProgram(traced.graph, traced.variables, traced.written, target or this_machine())
+
+
+def kernel_calls(program):
+    """Return the calls of a `cpu` program, those inside its loops and blocks included."""
+    calls = [call for calls in program.calls.values() for call in calls]
+    return [
+        c for call in calls for c in (kernel_calls(call.body) if hasattr(call, "body") else [call])
+    ]
+
+
+def treat_everything_as_large(monkeypatch):
+    """Make the passes that wait for large tensors act on small ones."""
+    monkeypatch.setattr(blocks, "MIN_BLOCKS", 2)
+    monkeypatch.setattr(blocks, "MIN_LOOP_ROWS", 1)
+    monkeypatch.setattr(blocks, "_gains_from_blocks", lambda rows: not rows.node.primitive.can_fail)
+    monkeypatch.setattr(recompute, "MIN_ENTRIES", 1)
 
 
 def whole(*shape, dtype="float32", seed=0):

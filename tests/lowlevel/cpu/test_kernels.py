@@ -5,7 +5,13 @@ import sys
 
 import numpy as np
 import pytest
-from support.programs import assert_generated_code_is_exact, cpu_program, whole, with_gradients
+from support.programs import (
+    assert_generated_code_is_exact,
+    cpu_program,
+    kernel_calls,
+    whole,
+    with_gradients,
+)
 
 import lowlevel
 from lowlevel import ops
@@ -66,7 +72,7 @@ def test_depthwise_convolutions_and_their_gradients(seed, target):
     function = with_gradients(lambda x, w: ops.relu(ops.depthwise_conv(x, w, strides, padding)))
     arrays = whole(rng.choice([1, 37]), *space, channels), whole(*size, channels, 1)
     program = assert_generated_code_is_exact(function, *arrays, target=target)
-    kinds = [type(call.kernel).__name__ for calls in program.calls.values() for call in calls]
+    kinds = [type(call.kernel).__name__ for call in kernel_calls(program)]
     assert kinds.count("DepthwiseKernel") == 3
 
 

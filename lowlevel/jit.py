@@ -1,18 +1,21 @@
 """`jit`: trace a function once for each kind of argument, compile it, and run that instead."""
 
 import functools
+import itertools
 import sys
 import threading
 import types
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
 from lowlevel import context, dtypes, engines, tree
 from lowlevel.compiler.program import Program
+from lowlevel.probes import Probe, Probing
 from lowlevel.shapes import Spec
+from lowlevel.storage import Array
 from lowlevel.tensor import Tensor
 from lowlevel.tracing import Traced, flatten_arguments, spec_of
 
@@ -22,8 +25,8 @@ CACHE_SIZE = 64  # Programs kept for one function. The one unused for longest go
 class _Version:
     """The function as traced for one kind of arguments."""
 
-    def __init__(self, traced: Traced, leaves: list[Any]) -> None:
-        self.traced, self.engine = traced, engines.engine()
+    def __init__(self, traced: Traced, leaves: list[Any], has_probes: bool) -> None:
+        self.traced, self.engine, self.has_probes = traced, engines.engine(), has_probes
         self.trainable = [variable.trainable for variable in traced.variables]
         self.keep_alive = [x for x in leaves if not isinstance(x, Tensor)]  # The key has their ids.
 
@@ -43,7 +46,7 @@ class Jitted:
     def __init__(self, function: Callable[..., Any]) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function = function
-        self._versions: OrderedDict[Hashable, _Version] = OrderedDict()
+        self._versions: OrderedDict[Hashable, _Version | Probe] = OrderedDict()
         self._lock = threading.RLock()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -51,12 +54,14 @@ class Jitted:
             leaves, structure = flatten_arguments(args, kwargs)
             args, kwargs = tree.unflatten(structure, leaves)
             return self._function(*args, **kwargs)
-        version, tensors = self._version(args, kwargs)
+        leaves, structure = flatten_arguments(args, kwargs)
+        tensors = [x for x in leaves if isinstance(x, Tensor)]
+        version, arrays = self._version(leaves, structure, [x._array for x in tensors])
         traced = version.traced
         if not context.current.tapes:
-            arrays = version.program.run([x._array for x in tensors])
-            return traced.pack([Tensor._wrap(array) for array in arrays])
+            return traced.pack([Tensor._wrap(array) for array in version.program.run(arrays)])
         # A tape has to see each op, so the graph is replayed instead.
+        tensors += map(Tensor._wrap, arrays[len(tensors) :])
         outputs = traced.graph._replay([*tensors, *[v.value for v in traced.variables]])
         for variable, value in zip(reversed(traced.written), reversed(outputs)):
             variable._store(value)
@@ -68,28 +73,49 @@ class Jitted:
         An engine can run all of the calls without coming back to Python. The results are stacked
         alike, as NumPy arrays. If a call fails, the earlier ones have taken effect.
         """
-        arrays = [x for x in tree.leaves(stacked) if isinstance(x, np.ndarray)]
-        version = self._version_for_rows(*stacked)
-        return version.traced.pack(version.program.repeat(arrays, len(arrays[0])))
+        return self._prepare_repeat(*stacked)[1]()
 
-    def _version_for_rows(self, *stacked: Any) -> _Version:
-        def row(x: Any) -> Any:
-            return Spec(x.shape[1:], dtypes.from_numpy(x.dtype)) if isinstance(x, np.ndarray) else x
+    def _prepare_repeat(self, *stacked: Any) -> tuple[_Version, Callable[[], Any]]:
+        """Return the version for the first row, and a function that does what `_repeat` does."""
+        leaves, structure = tree.flatten((stacked, {}))
+        arrays = [x for x in leaves if isinstance(x, np.ndarray)]
+        row = lambda x: Spec(x.shape[1:], dtypes.from_numpy(x.dtype))
+        leaves = [row(x) if isinstance(x, np.ndarray) else x for x in leaves]
+        for_row = lambda i: self._version(leaves, structure, [x[i, ...] for x in arrays])
+        first, given = for_row(0)
 
-        return self._version(tree.map_leaves(row, stacked), {})[0]
+        def row_by_row() -> Any:
+            calls = itertools.chain([(first, given)], map(for_row, range(1, len(arrays[0]))))
+            results = [version.program.run([x.copy() for x in row]) for version, row in calls]
+            return first.traced.pack([np.stack(column) for column in zip(*results)])
 
-    def _version(self, args: Any, kwargs: Any) -> tuple[_Version, Sequence[Tensor]]:
-        leaves, structure = flatten_arguments(args, kwargs)
-        key = (engines.engine(), structure, *map(_key, leaves))
+        at_once = lambda: first.traced.pack(first.program.repeat(arrays, len(arrays[0])))
+        return first, row_by_row if first.has_probes else at_once
+
+    def _version(
+        self, leaves: list[Any], structure: tree.Structure, arrays: list[Array]
+    ) -> tuple[_Version, list[Array]]:
+        """Return the version for these arguments, and the arrays that its program takes."""
+        key = start = (engines.engine(), structure, *map(_key, leaves))
+        probing = Probing(arrays)
         with self._lock:
-            version = self._versions.get(key)
+            while isinstance(version := self._recall(key), Probe):
+                key += (probing.run(version),)
             if version is None or not version.is_current():
-                traced = Traced(self._function, *tree.unflatten(structure, leaves))
-                version = self._versions[key] = _Version(traced, leaves)
+                traced = Traced(self._function, *tree.unflatten(structure, leaves), probing)
+                key = start
+                for probe, found in zip(probing.probes, probing.found):
+                    self._versions[key] = probe
+                    key += (tuple(array.shape for array in found),)
+                version = self._versions[key] = _Version(traced, leaves, bool(probing.probes))
+                while len(self._versions) > CACHE_SIZE:
+                    self._versions.popitem(last=False)
+        return version, probing.arrays
+
+    def _recall(self, key: Hashable) -> _Version | Probe | None:
+        if key in self._versions:
             self._versions.move_to_end(key)
-            if len(self._versions) > CACHE_SIZE:
-                self._versions.popitem(last=False)
-        return version, [x for x in leaves if isinstance(x, Tensor)]
+        return self._versions.get(key)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         """As a method, keep the programs on the instance, so that they are freed with it."""

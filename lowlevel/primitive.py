@@ -29,6 +29,7 @@ class Primitive:
 
     can_fail: ClassVar[bool] = False  # It may raise on bad values, so it runs before any write.
     has_effects: ClassVar[bool] = False  # It is never dropped, merged or run ahead of time.
+    sizes_by_values: ClassVar[bool] = False  # Only running it may tell its results' shapes.
 
     def infer(self, *inputs: Any, **_: Any) -> Spec | list[Spec]:
         """Return the result's `Spec` from the inputs', or raise if they do not fit together."""

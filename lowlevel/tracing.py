@@ -9,7 +9,8 @@ import numpy as np
 from lowlevel import context, storage, tree
 from lowlevel.graph import Graph
 from lowlevel.primitive import Node, Primitive
-from lowlevel.shapes import Spec, Unknown
+from lowlevel.probes import Probe, Probing
+from lowlevel.shapes import Spec, Unknown, UnknownSizeError, known
 from lowlevel.tensor import Literal, Tensor
 
 
@@ -53,7 +54,8 @@ class Tracer(Tensor):
 class Trace:
     """Collects the nodes of one graph. Branches and loop bodies have a trace inside a trace."""
 
-    def __init__(self, closed: bool = False) -> None:
+    def __init__(self, closed: bool = False, probing: Probing | None = None) -> None:
+        self.probing = probing  # If the arguments' values are at hand, to measure results with.
         self.parent: Trace | None = context.current.trace
         self.closed = closed  # Whether constants become inputs too, so that a tape sees them.
         self.is_open = False
@@ -80,8 +82,41 @@ class Trace:
     def record(self, primitive: Primitive, inputs: Sequence[Tensor], specs: list[Spec]) -> Any:
         place = context.here()
         outputs = [self.new(spec, place) for spec in specs]
-        self.nodes.append(Node(primitive, [self.adopt(x) for x in inputs], outputs, place))
+        node = Node(primitive, [self.adopt(x) for x in inputs], outputs, place)
+        if primitive.sizes_by_values and not all(
+            s.shape is not None and known(*s.shape) for s in specs
+        ):
+            if self.probing:
+                return self._measure(node, self.probing)
+            if any(spec.shape is None for spec in specs):
+                raise UnknownSizeError(f"{place}: only running this shows its result's shape.")
+        self.nodes.append(node)
         return outputs
+
+    def _measure(self, node: Node, probing: Probing) -> Sequence[Tensor]:
+        """Run `node` now. Its results become inputs of the graph, with the shapes that they had."""
+        nodes, _ = self._leading_to(node.inputs)
+        if any(n.primitive.sizes_by_values and n.primitive.has_effects for n in nodes):
+            raise TracingError(
+                f"{node.place}: this result's shape depends on values from a Python function that "
+                "has to run in its turn, so what follows cannot be compiled."
+            )
+        graph = Graph([*probing.inputs, *self.initial.values()], [*nodes, node], node.outputs)
+        arrays = probing.results_of(Probe(graph, list(self.initial)))
+        outputs = [
+            self.new(Spec(a.shape, y.dtype), node.place) for a, y in zip(arrays, node.outputs)
+        ]
+        probing.inputs += outputs
+        return outputs
+
+    def _leading_to(self, tensors: Sequence[Tensor]) -> tuple[list[Node], set[Tensor]]:
+        """Return the nodes that `tensors` depend on, and all tensors that those need."""
+        needed, nodes = set(tensors), []
+        for node in reversed(self.nodes):
+            if not needed.isdisjoint(node.outputs):
+                needed.update(node.inputs)
+                nodes.append(node)
+        return nodes[::-1], needed
 
     def adopt(self, x: Tensor) -> Tensor:
         """Return what stands for `x` in this graph. One that came by closure becomes an input."""
@@ -108,30 +143,30 @@ class Trace:
             return x
         if x._trace is not self:
             return x._trace.evaluate(x, variables)
-        needed: set[Tensor] = {x}
-        nodes = []
-        for node in reversed(self.nodes):
-            if not needed.isdisjoint(node.outputs):
-                needed.update(node.inputs)
-                nodes.append(node)
-        known = {i: self.evaluate(o, variables) for o, i in self.captured.items() if i in needed}
+        nodes, needed = self._leading_to([x])
+        given = {i: self.evaluate(o, variables) for o, i in self.captured.items() if i in needed}
         if variables:
-            known |= {i: Tensor._wrap(v._cell.array) for v, i in self.initial.items()}
-        graph = Graph(list(known), nodes[::-1], [x])
-        return Tensor._wrap(graph._run([value._array for value in known.values()])[0])
+            given |= {i: Tensor._wrap(v._cell.array) for v, i in self.initial.items()}
+        graph = Graph(list(given), nodes, [x])
+        return Tensor._wrap(graph._run([value._array for value in given.values()])[0])
 
 
 class Traced:
     """A function after tracing: its graph, and how to call that in the function's place.
 
-    The graph's inputs are the tensor arguments, the `captured` tensors and the values of the
-    `variables`. Its outputs are the tensor results and the new values of the `written` variables.
+    The graph's inputs are the tensor arguments, the results of any probes, the `captured` tensors
+    and the values of the `variables`. Its outputs are the tensor results and the new values of the
+    `written` variables.
     """
 
-    def __init__(self, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
+    def __init__(
+        self, function: Callable[..., Any], args: Any, kwargs: Any, probing: Probing | None = None
+    ) -> None:
         leaves, structure = flatten_arguments(args, kwargs)
-        with Trace().recording() as trace:
+        with Trace(probing=probing).recording() as trace:
             inputs = {i: trace.new(x) for i, x in enumerate(map(spec_of, leaves)) if x is not None}
+            given = probing.inputs if probing else []
+            given += inputs.values()
             args, kwargs = tree.unflatten(
                 structure, [inputs.get(i, x) for i, x in enumerate(leaves)]
             )
@@ -142,7 +177,7 @@ class Traced:
         self.captured = list(trace.captured)
         self.variables, self.written = list(trace.initial), list(trace.written)
         self.graph = Graph(
-            [*inputs.values(), *trace.captured.values(), *trace.initial.values()],
+            [*given, *trace.captured.values(), *trace.initial.values()],
             trace.nodes,
             [*outputs, *trace.written.values()],
             {x: variable.name for variable, x in trace.initial.items()},

@@ -94,7 +94,8 @@ class Loop:
         with self.batches.epoch():
             while done < self.limit and self._can_go_on():
                 started = time.perf_counter()
-                steps = 1 if one_by_one or step.is_eager() else min(self.pace, self.limit - done)
+                is_single = one_by_one or step.is_eager() or step.shapes_vary
+                steps = 1 if is_single else min(self.pace, self.limit - done)
                 chunk = self.batches.take(steps)
                 if callbacks:
                     getattr(callbacks, f"on_{self.mode}_batch_begin")(done)

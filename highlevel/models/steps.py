@@ -28,6 +28,7 @@ class Step:
         self.function = lambda data: _as_tensors(getattr(reference(), f"{mode}_step")(data))
         self.jitted: Any = lowlevel.jit(self.function)
         self.can_compile = True
+        self.shapes_vary = False  # From batch to batch, so that results cannot be stacked.
         self.fallback_nodes: int | None = None
 
     def __call__(self, chunk: Chunk) -> Any:
@@ -62,12 +63,14 @@ class Step:
                 model._build_from_example(unpack(_batch(chunk, 0))[0])
 
     def _run_compiled(self, chunk: Chunk) -> Any:
+        version, run = self.jitted._prepare_repeat(chunk.data)
+        self.shapes_vary = version.has_probes
         if self.mode != "train":
-            return self.jitted._repeat(chunk.data)
+            return run()
         # This compiles, which Ctrl-C may cut short at any moment.
-        self.fallback_nodes = self.jitted._version_for_rows(chunk.data).program.fallback_nodes
+        self.fallback_nodes = version.program.fallback_nodes
         with _interrupts_deferred():
-            return self.jitted._repeat(chunk.data)
+            return run()
 
     def _run_eagerly(self, model: Any, chunk: Chunk) -> Any:
         self.fallback_nodes = None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from lowlevel import context, shapes, storage
+from lowlevel import context, dtypes, shapes, storage
 from lowlevel.ops.conversion import convert_to_tensor
 from lowlevel.primitive import Primitive, apply
 from lowlevel.shapes import Spec
@@ -18,7 +18,7 @@ class HostFunction(Primitive):
 
     function: Callable[..., Sequence[Any]] = field(repr=False)
     results: tuple[Spec, ...] = field(repr=False)
-    can_fail = has_effects = True
+    can_fail = has_effects = sizes_by_values = True
 
     def infer(self, *inputs: Spec) -> list[Spec]:
         return list(self.results)
@@ -30,13 +30,31 @@ class HostFunction(Primitive):
             raise ValueError(f"Expected {len(self.results)} results, but got {len(values)}.")
         arrays = [storage.from_host(x, spec.dtype) for x, spec in zip(values, self.results)]
         for array, spec in zip(arrays, self.results):
-            if not shapes.agree(array.shape, spec.shape):
+            if spec.shape is not None and not shapes.agree(array.shape, spec.shape):
                 raise ValueError(f"Expected a result of shape {spec.shape}, but got {array.shape}.")
         return arrays
 
 
+class PureHostFunction(HostFunction):
+    """One whose results depend on its inputs alone, so it is left out where they are not needed."""
+
+    has_effects = False
+
+
 def call_host(
-    function: Callable[..., Sequence[Any]], inputs: Sequence[Any], results: Sequence[Spec]
+    function: Callable[..., Sequence[Any]],
+    inputs: Sequence[Any],
+    results: Sequence[Any],
+    pure: bool = False,
 ) -> Sequence[Tensor]:
-    """Return `function(*inputs)`, a sequence of arrays that match `results`, as tensors."""
-    return apply(HostFunction(function, tuple(results)), [convert_to_tensor(x) for x in inputs])
+    """Return `function(*inputs)`, a sequence of arrays that match `results`, as tensors.
+
+    Each of `results` is a shape and a type. A size that depends on the values is None, and so is a
+    shape of which nothing is known. `jit` then runs `function` first, and compiles the rest for the
+    shapes that came out.
+    """
+    size = lambda n: shapes.Unknown() if n is None else n
+    sized: Any = lambda shape: None if shape is None else tuple(map(size, shape))
+    specs = [Spec(sized(shape), dtypes.standardize(dtype)) for shape, dtype in results]
+    kind = PureHostFunction if pure else HostFunction
+    return apply(kind(function, tuple(specs)), [convert_to_tensor(x) for x in inputs])

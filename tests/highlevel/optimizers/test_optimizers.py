@@ -132,7 +132,7 @@ def test_an_overflow_skips_the_step_without_a_branch(engine):
         seen.append(values([weight, optimizer.dynamic_scale, optimizer.iterations]))
     assert seen == [[1, 4, 1], [2, 8, 2], [2, 4, 2], [2, 2, 2], [3, 2, 3]]
     if engine == "cpu":
-        assert compiled._version_for_rows(np.float32([1])).program.fallback_nodes == 0
+        assert compiled._prepare_repeat(np.float32([1]))[0].program.fallback_nodes == 0
 
 
 @pytest.mark.parametrize("kind", KINDS)

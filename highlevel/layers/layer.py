@@ -4,7 +4,7 @@ import contextlib
 import functools
 from typing import Any, ClassVar
 
-from highlevel import dtype_policies, regularizers
+from highlevel import deferred, dtype_policies, regularizers
 from highlevel.layers import calls, masks
 from highlevel.layers.arguments import Arguments, Signature, call_with_shapes
 from highlevel.layers.building import Buildable
@@ -79,6 +79,8 @@ class Layer(Buildable, Operation, Configurable):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         self._require_init()
+        if deferred.has_tensors((args, kwargs)):
+            return deferred.defer(self.__call__, args, kwargs, self.name)
         arguments = Arguments(self._call_signature, args, kwargs, self._convert_argument)
         self._check_arguments(arguments)
         if not self.built:

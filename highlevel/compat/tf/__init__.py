@@ -1,0 +1,1 @@
+"""TensorFlow's spellings, as a thin front over `lowlevel` and `highlevel`."""

@@ -1,0 +1,113 @@
+"""The variables of a deferred graph. Every session has values of its own for them."""
+
+from typing import Any
+
+import lowlevel
+from highlevel.deferred.graph import Graph, GraphKeys, current_graph, state
+from highlevel.deferred.tensors import Deferred, Operation, defer, defer_declared
+from lowlevel import context, dtypes, ops
+
+
+class GraphVariable(Deferred):
+    """A tensor that keeps its value between runs. It has none until its `initializer` has run.
+
+    Args:
+        initial_value: A tensor of the graph, a constant, or a function that returns either.
+        trainable: Whether optimizers change it without being asked to.
+        collections: The collections that it joins. By default, that of the global variables.
+        name: What a checkpoint calls it, after the name scope.
+        dtype: The type of the elements. By default, that of `initial_value`.
+    """
+
+    def __init__(
+        self,
+        initial_value: Any,
+        trainable: bool | None = None,
+        collections: Any = None,
+        *,
+        name: str | None = None,
+        dtype: Any = None,
+    ) -> None:
+        graph = current_graph()
+        with graph.control_dependencies(None):
+            op = Operation(graph, None, (), {}, name or "Variable")
+            with graph.name_scope(f"{op.name}/"):
+                first = initial_value() if callable(initial_value) else initial_value
+                first = defer(ops.convert_to_tensor, (first, dtype), {}, "initial_value")
+        if None in first.shape or first._is_guess:
+            raise ValueError(f"The first value of '{op.name}' needs a known shape, but is {first}.")
+        with context.escape():
+            zeros = ops.zeros(first.shape, first.dtype)
+        storage = lowlevel.Variable(zeros, trainable=trainable is not False, name=op.name)
+        self._join(op, storage, first, collections)
+
+    def _join(self, op: Operation, storage: Any, first: Any, collections: Any = None) -> None:
+        Deferred.__init__(self, op, storage)  # A function that is given this gets the real one.
+        op.type, graph = "Variable", op.graph
+        self.initial_value, self.trainable = first, storage.trainable
+        graph._variables[storage] = self
+        with graph.control_dependencies(None), graph.name_scope(f"{op.name}/"):
+            self.initializer = assign_all([self], [first], "Assign")
+        keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(collections)
+        for key in dict.fromkeys(keys + [GraphKeys.TRAINABLE_VARIABLES] * self.trainable):
+            graph.add_to_collection(key, self)
+
+    def _change(self, method: str, value: Any, name: str | None) -> Any:
+        change = lambda variable, value: getattr(variable, method)(value)
+        if state.run:
+            return change(state.run.value_of(self), value)
+        result = defer(change, (self, value), {}, name or method.title().replace("_", ""))
+        result.op._initializes = [self] if method == "assign" else ()
+        return result
+
+    def assign(self, value: Any, name: str | None = None) -> Any:
+        """Return a tensor whose run replaces the values, and gives the new ones."""
+        return self._change("assign", value, name)
+
+    def assign_add(self, delta: Any, name: str | None = None) -> Any:
+        """Return a tensor whose run adds `delta`, and gives the new values."""
+        return self._change("assign_add", delta, name)
+
+    def assign_sub(self, delta: Any, name: str | None = None) -> Any:
+        """Return a tensor whose run subtracts `delta`, and gives the new values."""
+        return self._change("assign_sub", delta, name)
+
+    def read_value(self) -> Any:
+        """Return a tensor that reads the values at this point of a run."""
+        return self._op("convert_to_tensor")(self)
+
+    value = initialized_value = read_value  # Initializers run in the order of their making.
+
+    def load(self, value: Any, session: Any = None) -> None:
+        """Set the values in `session` now, without adding to the graph."""
+        self.initializer.run({self.initial_value: value}, session)
+
+    def __repr__(self) -> str:
+        return f"<Variable '{self.name}' shape={tuple(self.shape)} dtype={self.dtype}>"
+
+
+def assign_all(variables: list[GraphVariable], values: list[Any], name: str) -> Operation:
+    """Return one operation that sets `variables`, whether or not they have values yet."""
+
+    def assign(variables: list[Any], values: list[Any]) -> None:
+        for variable, value in zip(variables, values, strict=True):
+            variable.assign(value)
+
+    op = defer_declared(assign, (variables, values), [], name)
+    op._initializes = variables
+    return op
+
+
+def adopt_variables(graph: Graph) -> None:
+    """Make graph variables of the weights that a layer has brought into the graph."""
+    used = list(graph._rehearsal.initial)
+    graph._rehearsal.initial.clear()
+    graph._rehearsal.written.clear()
+    for storage in used:
+        if storage not in graph._variables and dtypes.is_inexact(storage.dtype):
+            with graph.as_default(), graph.name_scope(None), graph.control_dependencies(None):
+                op = Operation(graph, None, (), {}, getattr(storage, "path", storage.name))
+                with context.escape():
+                    first = storage.value
+                first = defer(ops.convert_to_tensor, (first,), {}, f"{op.name}/initial_value")
+                GraphVariable.__new__(GraphVariable)._join(op, storage, first)

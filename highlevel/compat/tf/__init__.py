@@ -1,1 +1,66 @@
-"""TensorFlow's spellings, as a thin front over `lowlevel` and `highlevel`."""
+"""TensorFlow's spellings, as a thin front over `lowlevel` and `highlevel`.
+
+>>> from highlevel.compat import tf
+>>> tf.float32.as_numpy_dtype
+<class 'numpy.float32'>
+"""
+
+import importlib
+from typing import Any
+
+from highlevel.compat.tf._front import absent as _absent
+from highlevel.compat.tf._tensors import extend_tensors as _extend_tensors
+
+# Nothing is imported until it is asked for. These are the modules, such as `tf.math`.
+_MODULES = [
+    "dtypes",
+    "errors",
+]
+
+# The other names, after the module that each comes from. A dot begins one of this package.
+_NAMES = {
+    "lowlevel": "Tensor",
+    "._tensors": "DType TensorShape newaxis",
+    ".dtypes": """as_dtype bfloat16 bool complex64 complex128 double float16 float32 float64 half
+        int8 int16 int32 int64 string uint8 uint16 uint32 uint64""",
+}
+
+_HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
+__all__ = sorted(["keras", *_MODULES, *_HOMES])
+__version__ = "2.22.0"  # The release whose behaviour this follows. Lessons check it.
+
+_ADVICE = {
+    """Session InteractiveSession placeholder placeholder_with_default get_variable variable_scope
+    global_variables_initializer reset_default_graph get_default_graph trainable_variables
+    ConfigProto app flags logging""": "It is TensorFlow 1's: look in `tf.compat.v1`.",
+    "contrib layers": "Use `tf.keras.layers`.",
+    "saved_model": 'Use `model.save("model.keras")` and `tf.keras.models.load_model`.',
+    "lite tpu raw_ops autograph xla": "It belongs to TensorFlow's own runtime.",
+    "experimental": "For NumPy's functions on tensors, use `tf.keras.ops`.",
+    "random_normal": "Use `tf.random.normal`.",
+    "random_uniform": "Use `tf.random.uniform`.",
+    "truncated_normal": "Use `tf.random.truncated_normal`.",
+    "set_random_seed": "Use `tf.random.set_seed`.",
+    "log ceil": "Look in `tf.math`.",
+    "to_float to_int32 to_int64": "Use `tf.cast`.",
+    "assign assign_add assign_sub": "Use the variable's method of that name.",
+}
+_refuse = _absent(__name__, {n: text for names, text in _ADVICE.items() for n in names.split()})
+
+
+def __getattr__(name: str) -> Any:
+    if name == "keras":
+        return importlib.import_module("highlevel")
+    if name in _MODULES:
+        return importlib.import_module(f".{name}", __name__)
+    if name not in _HOMES:
+        _refuse(name)
+    globals()[name] = getattr(importlib.import_module(_HOMES[name], __name__), name)
+    return globals()[name]
+
+
+def __dir__() -> Any:
+    return __all__
+
+
+_extend_tensors()

@@ -54,6 +54,20 @@ class Batches:
         """Return what to hold open while the batches of one epoch are taken."""
         return nullcontext()
 
+    def get_state(self) -> dict[str, Any]:
+        """Return the place in the data, as JSON values and arrays. It is asked for between steps,
+        also after the end of a pass, and covers the order of the passes still to come.
+        """
+        raise NotImplementedError
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Go to a place from `get_state`, in any process. A batch may have been taken already."""
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        """Return a few words that tell these batches from others, the same in every process."""
+        return f"{self.steps or 'an unknown number of'} batches"
+
 
 class ArrayBatches(Batches):
     """The rows of a nest of arrays, or those of them that are in `part`."""
@@ -76,6 +90,7 @@ class ArrayBatches(Batches):
         batch_bytes = self.batch_size * sum(table.row_bytes for table in tables)
         self.capacity = max(1, CHUNK_BYTES // max(1, batch_bytes))
         self.order: np.ndarray | None = None
+        self.seed: list[int] | None = None  # Of the `order`.
         self.position = 0
 
     def restart(self) -> None:
@@ -95,11 +110,27 @@ class ArrayBatches(Batches):
 
     def _next_rows(self, count: int) -> Rows:
         if self.shuffle and self.position == 0:
-            self.order = self.part.start + _permutation(self.samples)
+            self._shuffle_by(_next_seed())
         first, self.position = self.position, self.position + count
         if self.order is None:
             return slice(self.part.start + first, self.part.start + self.position)
         return self.order[first : self.position]
+
+    def _shuffle_by(self, seed: list[int] | None) -> None:
+        self.seed = seed
+        self.order = None if seed is None else self.part.start + _permutation(self.samples, seed)
+
+    def get_state(self) -> dict[str, Any]:
+        return {"position": self.position, "seed": self.seed}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.position = state["position"]
+        self._shuffle_by(state["seed"])
+
+    def describe(self) -> str:
+        sums = "-".join(table.checksum(self.part) for table in self.tables if table is not None)
+        rows = f"{self.samples} {'shuffled ' if self.shuffle else ''}rows"
+        return f"{rows} in batches of {self.batch_size} (checksum {sums})"
 
     def in_order(self) -> "ArrayBatches":
         return ArrayBatches(self.data, self.batch_size, part=self.part)
@@ -117,9 +148,15 @@ class IteratedBatches(Batches):
         self.steps = len(source) if hasattr(source, "__len__") else None  # type: ignore[arg-type]
         self.iterator: Iterator[Any] | None = None
         self.latest: ArrayBatches | None = None
+        self.taken = 0  # Since the source last started from its beginning.
 
     def restart(self) -> None:
         self.iterator = None
+        self._forget_pass()
+
+    def _forget_pass(self) -> None:
+        if not isinstance(self.source, Iterator):  # A generator never starts again.
+            self.taken = 0
 
     def has_more(self) -> bool:
         if self.latest is not None and self.latest.has_more():
@@ -134,11 +171,23 @@ class IteratedBatches(Batches):
                 f"The {type(self.source).__name__} gave no batches. If it has been read before, "
                 "make a new one."
             )
+        self._forget_pass()
         return False
 
     def take(self, steps: int) -> Chunk:
         assert self.latest is not None
+        self.taken += 1
         return self.latest.take(1)
+
+    def get_state(self) -> dict[str, Any]:
+        return {"taken": self.taken}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """The only way to a place in an iterable is to read what comes before it."""
+        if self.taken > state["taken"]:
+            self.restart()
+        while self.taken < state["taken"] and self.has_more():
+            self.take(1)
 
     def _iterate(self) -> Iterator[Any]:
         source: Any = self.source
@@ -158,7 +207,7 @@ class DatasetBatches(Batches):
         self.dataset, self.shuffle, self.steps = dataset, shuffle, dataset.num_batches
         self.loader: Generator[Any, None, None] | None = None
         self.order: list[int] | None = None
-        self.position = 0
+        self.position, self.in_epoch = 0, False
 
     def restart(self) -> None:
         self._stop_loading()
@@ -180,8 +229,8 @@ class DatasetBatches(Batches):
         if (count := self.dataset.num_batches) is None:
             return itertools.count(self.position)
         if self.order is None or len(self.order) != count:  # `on_epoch_end` may change the length.
-            self.order = (_permutation(count) if self.shuffle else np.arange(count)).tolist()
-            self.position = 0
+            order = _permutation(count, _next_seed()) if self.shuffle else np.arange(count)
+            self.order, self.position = order.tolist(), 0
         return self.order[self.position :]
 
     def in_order(self) -> ArrayBatches:
@@ -189,12 +238,32 @@ class DatasetBatches(Batches):
 
     @contextmanager
     def epoch(self) -> Iterator[None]:
-        self.dataset.on_epoch_begin()
+        self._begin_epoch()
         try:
             yield
         finally:
             self._stop_loading()
+            self.in_epoch = False
         self.dataset.on_epoch_end()
+
+    def _begin_epoch(self) -> None:
+        if not self.in_epoch:
+            self.dataset.on_epoch_begin()
+        self.in_epoch = True
+
+    def get_state(self) -> dict[str, Any]:
+        own = getattr(self.dataset, "get_state", dict)()
+        order = None if self.order is None else np.array(self.order)
+        return {"position": self.position, "order": order, "in_epoch": self.in_epoch, "own": own}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.restart()
+        if state["in_epoch"]:
+            self._begin_epoch()
+        if state["own"] and hasattr(self.dataset, "set_state"):
+            self.dataset.set_state(state["own"])
+        self.position = state["position"]
+        self.order = None if state["order"] is None else state["order"].tolist()
 
     def _stop_loading(self) -> None:
         if self.loader:
@@ -288,7 +357,10 @@ def _count_rows(tables: list[Table]) -> int:
     return counts.pop()
 
 
-def _permutation(count: int) -> np.ndarray:
+def _next_seed() -> list[int]:
     """Shuffle as `set_random_seed` decides, and leave NumPy's own global generator alone."""
-    seed = lowlevel.random._global_generator.next().numpy()
+    return lowlevel.random._global_generator.next().numpy().tolist()
+
+
+def _permutation(count: int, seed: list[int]) -> np.ndarray:
     return np.random.default_rng(seed).permutation(count)

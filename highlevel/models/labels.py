@@ -47,6 +47,15 @@ class _ClassWeighted(Batches):
     def epoch(self) -> AbstractContextManager[None]:
         return self.batches.epoch()
 
+    def get_state(self) -> dict[str, Any]:
+        return self.batches.get_state()
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.batches.set_state(state)
+
+    def describe(self) -> str:
+        return f"{self.batches.describe()} with class weights"
+
     def take(self, steps: int) -> Chunk:
         chunk = self.batches.take(steps)
         x, y, sample_weight = unpack(chunk.data)

@@ -1,6 +1,7 @@
 """Tables: one way to read rows out of arrays, memory maps, lists, tensors and data frames."""
 
 import math
+import zlib
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from highlevel.dtype_policies import floatx
 from lowlevel import dtypes, storage, tree
 
 Rows = slice | np.ndarray  # A run of rows, or their numbers in any order.
+CHECKED_BYTES = 256 * 2**20
 
 
 class Table:
@@ -41,6 +43,16 @@ class Table:
         staged = self._staging(len(values))
         staged[...] = values
         return staged
+
+    def checksum(self, part: range) -> str:
+        """Return a digest of these rows. Beyond `CHECKED_BYTES`, evenly spread runs stand in."""
+        run = max(1, 2**20 // max(1, self.row_bytes))
+        stride = run * max(1, math.ceil(len(part) * self.row_bytes / CHECKED_BYTES))
+        total = zlib.crc32(str(self.shape[1:]).encode())
+        for first in part[::stride]:
+            rows: Any = self.read(slice(first, min(first + run, part.stop)))
+            total = zlib.crc32(str(rows.tolist()).encode() if self.dtype.hasobject else rows, total)
+        return f"{total:08x}"
 
     def _is_ready(self, x: Any) -> bool:
         is_array = isinstance(x, np.ndarray)

@@ -2,7 +2,7 @@
 
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,8 +16,22 @@ _MISTAKES = (ValueError, TypeError, OSError, NotImplementedError)
 _INTERRUPTED = 130  # 128 + SIGINT, as shells report it.
 
 
+class Handover(BaseException):
+    """Leaves click, to call a function whose errors, warnings and exit status are its own."""
+
+    def __init__(self, function: Callable[[], None]) -> None:
+        self.function = function
+
+
 class Commands(click.Group):
     """A group of commands whose errors and warnings take one line each."""
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().main(*args, **kwargs)
+        except Handover as handover:
+            function = handover.function
+        return function()  # Not in the `except` block, where it would be the context of errors.
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _one_line_errors():

@@ -3,12 +3,13 @@
 Each command imports its job only when it runs, so that `--help` need not wait for NumPy.
 """
 
+import os
 from pathlib import Path
 from typing import Any
 
 import click
 
-from .errors import Commands
+from .errors import Commands, Handover
 
 _OUT = click.Path(dir_okay=False, readable=False, path_type=Path)
 
@@ -138,3 +139,21 @@ def predict(**options: Any) -> None:
     from .predict import predict
 
     predict(**options)
+
+
+@main.command(context_settings={"allow_interspersed_args": False})
+@click.option("-m", "as_module", is_flag=True, help="SCRIPT names a module, as for python -m.")
+@click.argument("script")
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def run(script: str, arguments: tuple[str, ...], as_module: bool) -> None:
+    """Run a Keras or TensorFlow SCRIPT on highlevel, unchanged.
+
+    It runs as with python, but `import keras` and `import tensorflow` give highlevel. Everything
+    after SCRIPT is passed on to it. In a notebook, use `%load_ext highlevel` instead.
+    """
+    if not as_module and not os.access(script, os.R_OK):
+        reason = "it cannot be read" if os.path.exists(script) else "there is no such file"
+        raise click.UsageError(f"Cannot run {script}: {reason}.")
+    from .run import run
+
+    raise Handover(lambda: run(script, arguments, as_module))

@@ -76,5 +76,15 @@ def __getattr__(name: str) -> Any:
     return globals()[name]
 
 
+def load_ipython_extension(shell: Any) -> None:
+    """After `%load_ext highlevel`, `import keras` and `import tensorflow` give highlevel."""
+    importlib.import_module("highlevel.compat.aliases").install()
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    """After `%unload_ext highlevel`, they give the real packages again."""
+    importlib.import_module("highlevel.compat.aliases").uninstall()
+
+
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]

@@ -1,7 +1,8 @@
 """`Variable`, with Keras's constructor and what an optimizer needs to know about a weight."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
 import lowlevel
 from highlevel import allowance, initializers
@@ -32,6 +33,7 @@ class Variable(lowlevel.Variable):
 
     regularizer: Callable[..., Any] | None = None  # Its result is added to the loss.
     constraint: Callable[..., Any] | None = None  # It is applied after each update.
+    _creation_hooks: ClassVar[list[Callable[[Any], None]]] = []  # Each is shown every new one.
 
     def __init__(
         self,
@@ -51,15 +53,15 @@ class Variable(lowlevel.Variable):
         if isinstance(initializer, str) or callable(initializer):
             shape, dtype = _full_shape(shape, name), dtypes.standardize(dtype or floatx())
             allowance.spend(shape, name)
-            with context.escape():
-                initializer = initializers.get(initializer)(shape, dtype=dtype)
-        super().__init__(initializer, dtype=dtype, trainable=bool(trainable), name=name)
-        if shape is not None and tuple(shape) != self.shape:
-            raise ValueError(
-                f"Variable '{name}' should have shape {tuple(shape)}, but its first value has "
-                f"shape {self.shape}."
-            )
+            self.name, self.trainable, self._spec = name, bool(trainable), shapes.Spec(shape, dtype)
+            make = partial(_first_array, initializers.get(initializer), self._spec, name)
+            self._cell = allowance.postpone(self, make)
+        else:
+            super().__init__(initializer, dtype=dtype, trainable=bool(trainable), name=name)
+            _check_first_shape(self, shape)
         self.path = f"{context.current.scope}/{name}" if context.current.scope else name
+        for hook in self._creation_hooks:
+            hook(self)
 
     @property
     def dtype(self) -> str:
@@ -80,6 +82,22 @@ class Variable(lowlevel.Variable):
 
     def __repr__(self) -> str:
         return super().__repr__().replace(f"'{self.name}'", f"path={self.path}", 1)
+
+
+def _first_array(initializer: Any, spec: shapes.Spec, name: str) -> Any:
+    with context.escape():
+        value = initializer(spec.shape, dtype=spec.dtype)
+    first = lowlevel.Variable(value, dtype=spec.dtype, name=name)
+    _check_first_shape(first, spec.shape)
+    return first._cell.array
+
+
+def _check_first_shape(variable: lowlevel.Variable, shape: Any) -> None:
+    if shape is not None and tuple(shape) != variable.shape:
+        raise ValueError(
+            f"Variable '{variable.name}' should have shape {tuple(shape)}, but its first value has "
+            f"shape {variable.shape}."
+        )
 
 
 def _full_shape(shape: Any, name: str) -> shapes.Shape:

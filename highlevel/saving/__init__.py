@@ -1,9 +1,13 @@
 """Models and weights to files and back, in Keras's formats.
 
 `api` has what users call. `archive` is the zip, `hdf5` the weights file inside it, `paths` says
-where in that file each object goes, and `weights` moves the values.
+where in that file each object goes, and `weights` moves the values. `assets` is for the files that
+layers keep, and `shards` for weights in several files.
 """
 
+from highlevel.checkpoints.checkpoint import Checkpoint
+from highlevel.checkpoints.directory import latest_checkpoint
+from highlevel.checkpoints.manager import CheckpointManager
 from highlevel.registry import (
     CustomObjectScope,
     custom_object_scope,
@@ -16,12 +20,15 @@ from highlevel.saving.api import load_model, load_weights, save_model, save_weig
 from highlevel.serialization import deserialize_keras_object, serialize_keras_object
 
 __all__ = [
+    "Checkpoint",
+    "CheckpointManager",
     "CustomObjectScope",
     "custom_object_scope",
     "deserialize_keras_object",
     "get_custom_objects",
     "get_registered_name",
     "get_registered_object",
+    "latest_checkpoint",
     "load_model",
     "load_weights",
     "register_keras_serializable",

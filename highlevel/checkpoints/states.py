@@ -1,0 +1,77 @@
+"""What `get_state` returns, split into a JSON document and the arrays that it points to."""
+
+import base64
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lowlevel import ops, storage
+
+MAX_DEPTH = 30  # A level takes up to three in JSON.
+
+
+def has_state(obj: Any) -> bool:
+    methods = (getattr(type(obj), name, None) for name in ("get_state", "set_state"))
+    return all(map(callable, methods))
+
+
+def encode(state: Any, key: str, arrays: dict[str, Any]) -> Any:
+    """Return `state` as JSON values. Its arrays go to `arrays`, under names below `key`."""
+    first = len(arrays)
+
+    def visit(x: Any, depth: int) -> Any:
+        if depth > MAX_DEPTH:
+            raise ValueError(f"The state of '{key}' nests deeper than {MAX_DEPTH} levels.")
+        if isinstance(x, np.str_ | np.bytes_):
+            x = x.item()
+        if isinstance(x, np.ndarray | np.generic) or ops.is_tensor(x):
+            arrays[name := f"{key}/.STATE/{len(arrays) - first}"] = x
+            return {_kind_of_array(x): name}
+        if x is None or isinstance(x, bool | int | float | str):
+            return x
+        if isinstance(x, bytes):
+            return {"bytes": base64.b64encode(x).decode()}
+        if isinstance(x, list | tuple):
+            items = [visit(item, depth + 1) for item in x]
+            return items if isinstance(x, list) else {"tuple": items}
+        if isinstance(x, Mapping):
+            return {"dict": [[visit(k, depth + 1), visit(v, depth + 1)] for k, v in x.items()]}
+        raise TypeError(
+            f"The state of '{key}' holds a {type(x).__name__}. `get_state` may return numbers, "
+            "text, bytes, None and arrays, in lists, tuples and dicts."
+        )
+
+    return [visit(state, 0)]  # In a list, since a node without state has None.
+
+
+def _kind_of_array(x: Any) -> str:
+    if ops.is_tensor(x):
+        return "tensor"
+    return "scalar" if isinstance(x, np.generic) else "text" if x.dtype.kind == "U" else "array"
+
+
+def decode(document: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    """Undo `encode`."""
+
+    def visit(x: Any) -> Any:
+        match x:
+            case list():
+                return [visit(item) for item in x]
+            case {"tuple": items}:
+                return tuple(visit(items))
+            case {"dict": pairs}:
+                return dict(visit(pairs))
+            case {"bytes": text}:
+                return base64.b64decode(text)
+            case {"array": name}:
+                return arrays[name]
+            case {"scalar": name}:
+                return arrays[name][()]
+            case {"tensor": name}:
+                return ops.convert_to_tensor(arrays[name])
+            case {"text": name}:
+                return np.char.decode(storage.to_host(arrays[name]).astype(bytes))
+        return x
+
+    return visit(document)[0]

@@ -5,9 +5,9 @@ where in that file each object goes, and `weights` moves the values. `assets` is
 layers keep, and `shards` for weights in several files.
 """
 
-from highlevel.checkpoints.checkpoint import Checkpoint
-from highlevel.checkpoints.directory import latest_checkpoint
-from highlevel.checkpoints.manager import CheckpointManager
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from highlevel.registry import (
     CustomObjectScope,
     custom_object_scope,
@@ -18,6 +18,11 @@ from highlevel.registry import (
 )
 from highlevel.saving.api import load_model, load_weights, save_model, save_weights
 from highlevel.serialization import deserialize_keras_object, serialize_keras_object
+
+if TYPE_CHECKING:
+    from highlevel.checkpoints.checkpoint import Checkpoint
+    from highlevel.checkpoints.directory import latest_checkpoint
+    from highlevel.checkpoints.manager import CheckpointManager
 
 __all__ = [
     "Checkpoint",
@@ -36,3 +41,21 @@ __all__ = [
     "save_weights",
     "serialize_keras_object",
 ]
+
+_CHECKPOINT_HOMES = {
+    "Checkpoint": "checkpoint",
+    "CheckpointManager": "manager",
+    "latest_checkpoint": "directory",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import checkpoints on first use: they need `models`, which needs this package."""
+    if name not in _CHECKPOINT_HOMES:
+        raise AttributeError(f"module 'highlevel.saving' has no attribute {name!r}")
+    module = importlib.import_module(f"highlevel.checkpoints.{_CHECKPOINT_HOMES[name]}")
+    return getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

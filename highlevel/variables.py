@@ -60,8 +60,9 @@ class Variable(lowlevel.Variable):
             super().__init__(initializer, dtype=dtype, trainable=bool(trainable), name=name)
             _check_first_shape(self, shape)
         self.path = f"{context.current.scope}/{name}" if context.current.scope else name
-        for hook in self._creation_hooks:
-            hook(self)
+        if not allowance.is_postponed(self):  # Otherwise, a file is about to give it its value.
+            for hook in self._creation_hooks:
+                hook(self)
 
     @property
     def dtype(self) -> str:

@@ -138,6 +138,12 @@ class Nadam(MomentOptimizer):
     def _momentum(self, count: Tensor) -> Tensor:
         return self.beta_1 * (1 - 0.5 * 0.96**count)  # It rises from half of `beta_1`.
 
+    def _recompute_product(self) -> None:
+        """Work `_product` out from the number of steps, for a file that does not hold it."""
+        steps = min(int(self.iterations), 100_000)  # It has shrunk to 0 long before.
+        counts = ops.cast(ops.arange(1, steps + 1), self._product.dtype)
+        self._product.assign(ops.prod(self._momentum(counts)))
+
     def _step(self, grads: list[Gradient], weights: list[Variable]) -> None:
         self._product.assign(self._product * self._momentum(self._count(self._product.dtype)))
         super()._step(grads, weights)

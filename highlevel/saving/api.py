@@ -40,7 +40,7 @@ def save_model(
         zipped: If False, `filepath` names a folder, which gets the archive's members as files.
         **kwargs: `include_optimizer=False` leaves out the optimizer and the compile settings.
     """
-    from highlevel.saving import archive, paths, weights
+    from highlevel.saving import archive, assets, paths, weights
 
     path, zipped = os.fspath(filepath), zipped is None or zipped
     include_optimizer = kwargs.pop("include_optimizer", True)
@@ -53,14 +53,14 @@ def save_model(
             f"'{model.name}' has not been built, so it may have no weights to save. Call it on "
             "some data first."
         )
-    weights.refuse_assets(model)
     if overwrite or _may_replace(path):
         config, skipped = serialize_keras_object(model), []
         if not include_optimizer:
             _drop_compile_configs(config)
             skipped = [stop.obj for stop in paths.walk(model) if isinstance(stop.obj, Optimizer)]
         write = archive.write_zip if zipped else archive.write_folder
-        write(path, config, partial(weights.write, model, skipped=skipped))
+        with assets.collected(model) as files:
+            write(path, config, partial(weights.write, model, skipped=skipped), files)
 
 
 def load_model(
@@ -78,13 +78,14 @@ def load_model(
         safe_mode: Keras runs a file's bytecode if this is False. Here, bytecode is an error
             either way.
     """
-    from highlevel.saving import archive, hdf5, limits, weights
+    from highlevel.saving import archive, assets, hdf5, limits, weights
 
     with (
         _loading(filepath) as path,
-        archive.read(path) as (config, file),
+        archive.read(path) as (config, file, files),
         hdf5.read(file) as stores,
         custom_object_scope(custom_objects),
+        allowance.postponing(),
     ):
         if config is None:
             raise ValueError("It holds only weights. Make the model, then call `load_weights`.")
@@ -93,10 +94,10 @@ def load_model(
         saved = sum(math.prod(s) for store in stores.values() for s in store.shapes().values())
         with allowance.at_most(2 * saved + limits.SPARE_VALUES):
             model = _as_layer(lookup("layer", config) if "class_name" in config else config)
-        weights.refuse_assets(model)
         if "optimizer/inner_optimizer/vars" in stores and getattr(model, "compiled", False):
             model._use_loss_scaling()  # Keras's config does not mention the wrapper that it added.
-        weights.restore(model, stores)
+        with assets.unpacked(files) as folder:
+            weights.restore(model, stores, asset_root=folder)
     return model
 
 
@@ -113,19 +114,35 @@ def save_weights(
         model: A built model.
         filepath: Where to. It must end in `.weights.h5`.
         overwrite: If False, ask before replacing a file.
-        max_shard_size: Not supported: the weights go in one file.
+        max_shard_size: If set, the weights go in several files of at most this many GB each, and
+            `filepath` names their index, which ends in `.weights.json`.
         **kwargs: `objects_to_skip` lists layers and optimizers to leave out.
     """
-    from highlevel.saving import weights
+    from highlevel.saving import shards, weights
 
     path, skipped = os.fspath(filepath), kwargs.pop("objects_to_skip", None) or ()
-    _refuse_others(kwargs if max_shard_size is None else {"max_shard_size": max_shard_size})
-    if not path.endswith(".weights.h5"):
-        raise ValueError(f"The name of a weights file must end in `.weights.h5`, but got '{path}'.")
+    _refuse_others(kwargs)
+    path = _weights_path(path, max_shard_size is not None)
     _check_built(model)
-    if overwrite or _may_replace(path):
+    if not (overwrite or _may_replace(path)):
+        return
+    if max_shard_size is not None:
+        shards.write(path, weights.groups_of(model, skipped), max_shard_size)
+    else:
         with atomic_write(path) as file:
             weights.write(model, file, skipped)
+
+
+def _weights_path(path: str, sharded: bool) -> str:
+    if sharded and path.endswith(".weights.h5"):
+        path = path.removesuffix(".h5") + ".json"
+        warn_once(f"The index of sharded weights is JSON, so it is saved as '{path}'.")
+    if not path.endswith(".weights.json" if sharded else ".weights.h5"):
+        raise ValueError(
+            "The name of a weights file must end in `.weights.h5`, or with `max_shard_size` in "
+            f"`.weights.json`, but got '{path}'."
+        )
+    return path
 
 
 def load_weights(model: Any, filepath: Path, skip_mismatch: bool = False, **kwargs: Any) -> None:
@@ -135,24 +152,31 @@ def load_weights(model: Any, filepath: Path, skip_mismatch: bool = False, **kwar
 
     Args:
         model: A built model, with the same structure as the one that was saved.
-        filepath: The file.
+        filepath: The file, or the `.weights.json` index of several.
         skip_mismatch: Warn about layers whose weights do not fit, and load the others.
         **kwargs: `objects_to_skip` lists layers and optimizers to leave as they are.
     """
-    from highlevel.saving import archive, hdf5, paths, weights
+    from highlevel.saving import weights
 
     skipped = kwargs.pop("objects_to_skip", None) or ()
     if not kwargs.get("by_name"):
         kwargs.pop("by_name", None)
     _refuse_others(kwargs)
     _check_built(model)
-    with (
-        weights.undone_on_failure([stop.obj for stop in paths.walk(model)]),
-        _loading(filepath) as path,
-        archive.read(path) as (_, file),
-        hdf5.read(file) as stores,
-    ):
+    with _loading(filepath) as path, _saved_weights(path) as stores, allowance.postponing():
         weights.restore(model, stores, skip_mismatch, skipped)
+
+
+@contextmanager
+def _saved_weights(path: str) -> Iterator[Any]:
+    from highlevel.saving import archive, hdf5, shards
+
+    if shards.is_index(path):
+        with shards.read(path) as stores:
+            yield stores
+    else:
+        with archive.read(path) as contents, hdf5.read(contents.weights) as stores:
+            yield stores
 
 
 @contextmanager

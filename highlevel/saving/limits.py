@@ -13,6 +13,10 @@ MAX_JSON_BYTES = 64 << 20
 MAX_DEPTH = 100  # Of JSON, and of groups in HDF5.
 MAX_EXPANSION = 100  # How many times its own size a file may unpack to...
 FREE_BYTES = 64 << 20  # ...once that is more than this.
+UNDO_BYTES = 64 << 20  # Of old values, which `load_weights` keeps until it has succeeded.
+MAX_ASSETS = 10_000
+MAX_PATH_BYTES = 900  # Of an asset. With the temporary folder's path, it fits on every Unix.
+MAX_SHARDS = 500  # All are open at once.
 SPARE_VALUES = 1 << 25  # A model may have this many values more than twice those in its file.
 
 

@@ -4,13 +4,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import IO, Any
 
+import numpy as np
+
+from highlevel import allowance
 from highlevel.layers import Layer
-from highlevel.optimizers import LossScaleOptimizer, Optimizer
-from highlevel.saving import hdf5
-from highlevel.saving.hdf5 import Store
-from highlevel.saving.paths import walk
+from highlevel.optimizers import LossScaleOptimizer, Nadam, Optimizer
+from highlevel.saving import assets, hdf5, limits
+from highlevel.saving.hdf5 import Group, Store
+from highlevel.saving.paths import Stop, walk
 from highlevel.warn import warn_once
-from lowlevel import Variable, context
+from lowlevel import Variable, context, storage
+
+# Inside a `LossScaleOptimizer`, Keras does not count the last variable of `Nadam`, and would skip
+# an optimizer that came with one too many. So that one has a group of its own, below the owner's.
+UNLISTED = "unlisted_"
 
 
 class Mismatch(ValueError):
@@ -19,15 +26,41 @@ class Mismatch(ValueError):
 
 def write(model: Layer, file: IO[bytes], skipped: Iterable[Any] = ()) -> None:
     """Write the variables of `model`, and of its optimizer, as an HDF5 file."""
+    hdf5.write(file, groups_of(model, skipped))
+
+
+def groups_of(model: Layer, skipped: Iterable[Any] = ()) -> Iterator[Group]:
+    """Yield the groups that a weights file has for `model`."""
     _check_nothing_is_lost(model)
-    stops = walk(model, skipped)
-    hdf5.write(file, ((stop.group, stop.obj.name, _values_of(stop.obj)) for stop in stops))
+    for stop in walk(model, skipped):
+        values = _values_of(stop.obj)
+        if _wrapped_nadam(stop):
+            yield _unlisted_group(stop), stop.obj.name, dict([values.popitem()])
+        yield stop.group, stop.obj.name, values
 
 
 def _values_of(obj: Layer | Optimizer) -> dict[str, Any]:
+    if _is_inherited(obj, "save_own_variables"):  # The same, but with views in place of copies.
+        return {str(index): np.asarray(x) for index, x in enumerate(_own_variables(obj))}
     values: dict[str, Any] = {}
     obj.save_own_variables(values)
     return values
+
+
+def _is_inherited(obj: Layer | Optimizer, method: str) -> bool:
+    base = Optimizer if isinstance(obj, Optimizer) else Layer
+    return getattr(getattr(obj, method), "__func__", None) is getattr(base, method)
+
+
+def _wrapped_nadam(stop: Stop) -> Any:
+    """Return the built `Nadam` in a `LossScaleOptimizer`, if `stop` is either of the two."""
+    wrapper = stop.holder if isinstance(stop.holder, LossScaleOptimizer) else stop.obj
+    inner = wrapper.inner_optimizer if isinstance(wrapper, LossScaleOptimizer) else None
+    return inner if type(inner) is Nadam and inner.built else None
+
+
+def _unlisted_group(stop: Stop) -> str:
+    return stop.group.removesuffix("vars") + UNLISTED + "vars"
 
 
 def _own_variables(obj: Layer | Optimizer) -> list[Any]:
@@ -44,14 +77,51 @@ def _check_nothing_is_lost(model: Layer) -> None:
             )
 
 
-def refuse_assets(model: Layer) -> None:
-    """Raise if a layer keeps state in files of its own, which our archive would lose."""
-    for stop in walk(model):
-        if hasattr(stop.obj, "save_assets") or hasattr(stop.obj, "load_assets"):
-            raise NotImplementedError(
-                f"'{stop.obj.name}' has `save_assets` or `load_assets`, and assets are not "
-                "supported. Keep that state in its config, or use `save_own_variables`."
-            )
+class Transfer:
+    """Gives variables their saved values, all or none, without holding two copies of a model.
+
+    The first variables are replaced at once, and their old values are kept in case of a failure.
+    Once that would take too much memory, the saved values are only verified. `finish` reads those
+    again, when nothing is left that could fail.
+    """
+
+    def __init__(self) -> None:
+        self._room = limits.UNDO_BYTES
+        self._waiting: list[tuple[Variable, Store, str]] = []
+
+    def add(self, variable: Variable, store: Store, key: str) -> None:
+        """Have `variable` take the values under `key`. Call it inside `undone_on_failure`."""
+        size = allowance.bytes_held(variable)
+        if size <= self._room or not variable.shape:
+            self._room = max(0, self._room - size)
+            _fill(variable, store, key)
+        else:
+            store.verify(key)
+            self._waiting.append((variable, store, key))
+
+    def finish(self) -> None:
+        """Replace the other variables. Call it after `undone_on_failure` has let go of them."""
+        try:
+            self._fill_waiting()
+        except KeyboardInterrupt:  # There is no way back, so Ctrl-C waits for the end.
+            self._fill_waiting()
+            raise
+
+    def _fill_waiting(self) -> None:
+        for variable, store, key in list(self._waiting):
+            try:
+                _fill(variable, store, key)
+            except ValueError as error:
+                raise ValueError(
+                    f"It changed while it was read, so the model is only partly loaded. {error}"
+                ) from error
+            del self._waiting[0]
+
+
+def _fill(variable: Variable, store: Store, key: str) -> None:
+    # New memory costs nothing until it is written to, and by then the old array has been let go.
+    variable._cell.array = storage.allocate(variable._spec)
+    store.read_into(key, variable._cell.array)
 
 
 def restore(
@@ -59,50 +129,75 @@ def restore(
     stores: Mapping[str, Store],
     skip_mismatch: bool = False,
     skipped: Iterable[Any] = (),
+    asset_root: str | None = None,
 ) -> None:
-    """Give `model` the saved values. To undo a failure, call this inside `undone_on_failure`."""
-    for stop in walk(model, skipped):
-        store = stores.get(stop.group, Store())
-        try:
-            if isinstance(stop.obj, Optimizer):
-                _restore_optimizer(stop.obj, store, stop.holder)
-            else:
-                _restore_own(stop.obj, store)
-        except Mismatch as mismatch:
-            if isinstance(stop.obj, Optimizer):
-                warn_once(
-                    f"Skipping variable loading for optimizer '{stop.obj.name}'. {mismatch} To "
-                    "restore it, use the same kind of optimizer, built for the same weights."
-                )
-            elif skip_mismatch:
-                warn_once(f"Skipping layer '{stop.obj.name}'. {mismatch}")
-            else:
-                raise
+    """Give `model` the saved values, and the assets in a folder. A failure changes no weight."""
+    transfer = Transfer()
+    with undone_on_failure([stop.obj for stop in walk(model)]):
+        for stop in walk(model, skipped):
+            try:
+                if isinstance(stop.obj, Optimizer):
+                    _restore_optimizer(stop, stores, transfer)
+                else:
+                    _restore_own(stop.obj, stores.get(stop.group, Store()), transfer)
+            except Mismatch as mismatch:
+                _pass_over(stop.obj, mismatch, skip_mismatch)
+            if asset_root and hasattr(stop.obj, "load_assets"):
+                assets.hand_over(stop, asset_root)
+    transfer.finish()
 
 
-def _restore_optimizer(optimizer: Optimizer, store: Store, holder: Any) -> None:
-    if not store:
+def _pass_over(obj: Layer | Optimizer, mismatch: Mismatch, skip_mismatch: bool) -> None:
+    if isinstance(obj, Optimizer):
+        warn_once(
+            f"Skipping variable loading for optimizer '{obj.name}'. {mismatch} To restore it, use "
+            "the same kind of optimizer, built for the same weights."
+        )
+    elif skip_mismatch:
+        warn_once(f"Skipping layer '{obj.name}'. {mismatch}")
+    else:
+        raise mismatch
+
+
+def _restore_optimizer(stop: Stop, stores: Mapping[str, Store], transfer: Transfer) -> None:
+    optimizer: Any = stop.obj
+    if not (store := stores.get(stop.group)):
         return
     # Before its first step, an optimizer has at most the step count and the learning rate.
     few = 4 if isinstance(optimizer, LossScaleOptimizer) else 2  # It lists the inner one's too.
-    saved_unused = len(store) <= few and "0" in store and not store["0"].any()
+    saved_unused = len(store) <= few and store.shapes().get("0") == () and not store["0"]
     if saved_unused and len(store) < len(optimizer.variables) and not optimizer.iterations:
         return
-    with undone_on_failure([optimizer]):
-        if not (saved_unused or optimizer.built) and getattr(holder, "optimizer", 0) is optimizer:
+    with undone_on_failure([inner.obj for inner in walk(optimizer)]):
+        is_the_models = getattr(stop.holder, "optimizer", None) is optimizer
+        if is_the_models and not (saved_unused or optimizer.built):
             with context.escape():
-                optimizer.build(holder.trainable_variables)
-        _restore_own(optimizer, store)
+                optimizer.build(stop.holder.trainable_variables)
+        nadam = _wrapped_nadam(stop)
+        if not nadam or len(store) == len(optimizer.variables):
+            _restore_own(optimizer, store, transfer)
+        elif unlisted := stores.get(_unlisted_group(stop)):
+            _restore_own(optimizer, store.joined(unlisted), transfer)
+        else:  # Keras wrote the file, and lost that variable. It follows from the step count.
+            _restore_variables(optimizer, optimizer.variables[:-1], store, transfer)
+            nadam._recompute_product()
 
 
-def _restore_own(obj: Layer | Optimizer, store: Store) -> None:
-    if type(obj).load_own_variables in (Layer.load_own_variables, Optimizer.load_own_variables):
-        _check_shapes(obj, store.shapes())
-    obj.load_own_variables(store)
+def _restore_own(obj: Layer | Optimizer, store: Store, transfer: Transfer) -> None:
+    if _is_inherited(obj, "load_own_variables"):
+        _restore_variables(obj, _own_variables(obj), store, transfer)
+    else:
+        obj.load_own_variables(store)
 
 
-def _check_shapes(obj: Layer | Optimizer, saved: dict[str, tuple[int, ...]]) -> None:
-    variables = _own_variables(obj)
+def _restore_variables(obj: Any, variables: list[Any], store: Store, transfer: Transfer) -> None:
+    _check_shapes(obj, variables, store)
+    for index, variable in enumerate(variables):
+        transfer.add(variable, store, str(index))
+
+
+def _check_shapes(obj: Layer | Optimizer, variables: list[Any], store: Store) -> None:
+    saved = store.shapes()
     if set(saved) != {str(index) for index in range(len(variables))}:
         unbuilt = "" if obj.built else ", as it has not been built"
         raise Mismatch(
@@ -115,6 +210,11 @@ def _check_shapes(obj: Layer | Optimizer, saved: dict[str, tuple[int, ...]]) -> 
                 f"Weight '{_label(variable)}' has shape {variable.shape}, but the saved one has "
                 f"shape {saved[str(index)]}."
             )
+        if (store.dtype(str(index)).kind in "OS") != (variable.dtype == "string"):
+            raise Mismatch(
+                f"Weight '{_label(variable)}' is of type {variable.dtype}, but only one of it and "
+                "the saved one is text."
+            )
 
 
 def _label(variable: Variable) -> str:
@@ -124,9 +224,9 @@ def _label(variable: Variable) -> str:
 @contextmanager
 def undone_on_failure(objects: list[Layer | Optimizer]) -> Iterator[None]:
     """If the `with` block fails, put back these objects' attributes and their variables' values."""
-    # Tensors never change, so remembering a value copies nothing.
-    values = {variable: variable.value for obj in objects for variable in _own_variables(obj)}
+    # An array is never written to while something else refers to it, so this copies no values.
     attributes = [item for obj in objects for item in (vars(obj), *vars(obj).values())]
+    attributes += [vars(variable._cell) for obj in objects for variable in _own_variables(obj)]
     contents = [(item, item.copy()) for item in attributes if isinstance(item, list | dict)]
     try:
         yield
@@ -134,6 +234,4 @@ def undone_on_failure(objects: list[Layer | Optimizer]) -> Iterator[None]:
         for container, before in contents:
             container.clear()
             container.extend(before) if isinstance(container, list) else container.update(before)
-        for variable, value in values.items():
-            variable.assign(value)
         raise

@@ -100,7 +100,10 @@ def test_overwrite_false_asks_first(archive, monkeypatch, answer, replaced):
         ("save", "m.keras", {"zipped": False}, "zipped=False"),
         ("save", "m.keras", {"save_format": "tf"}, "save_format"),
         ("save_weights", "m.h5", {}, r"\.weights\.h5"),
-        ("save_weights", "m.weights.h5", {"max_shard_size": 1}, "max_shard_size"),
+        ("save_weights", "m.weights.json", {}, "max_shard_size"),
+        ("save_weights", "m.json", {"max_shard_size": 1}, r"\.weights\.json"),
+        ("save_weights", "m.weights.json", {"max_shard_size": 0}, "positive"),
+        ("save_weights", "m.weights.json", {"max_shard_size": 1e-8}, "0 of 'dense.*exceeds"),
         ("load_weights", "m.weights.h5", {"by_name": True}, "by_name"),
         ("load_weights", "absent.weights.h5", {}, "not found"),
     ],
@@ -109,12 +112,6 @@ def test_bad_arguments_are_named(model, tmp_path, method, name, arguments, cause
     with pytest.raises(ValueError, match=cause):
         getattr(model, method)(tmp_path / name, **arguments)
     assert os.listdir(tmp_path) == []
-
-
-def test_a_layer_with_assets_is_refused_and_not_saved_in_part(model, tmp_path):
-    model.layers[-1].save_assets = print
-    with pytest.raises(NotImplementedError, match=r"'head'.*assets"):
-        model.save(tmp_path / "m.keras")
 
 
 def test_an_unbuilt_model_takes_no_weights(weights):

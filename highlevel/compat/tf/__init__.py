@@ -15,11 +15,39 @@ from highlevel.compat.tf._tensors import extend_tensors as _extend_tensors
 _MODULES = [
     "dtypes",
     "errors",
+    "linalg",
+    "math",
+    "random",
 ]
 
 # The other names, after the module that each comes from. A dot begins one of this package.
 _NAMES = {
-    "lowlevel": "Tensor",
+    "highlevel": "initializers losses metrics optimizers",
+    "lowlevel": "IndexedSlices Tensor",
+    "lowlevel.ops": "is_tensor",
+    "._arranging": """broadcast_to concat expand_dims pad repeat reshape reverse reverse_sequence
+        roll slice split squeeze stack tile transpose unstack""",
+    "._control": "case cond foldl map_fn scan switch_case vectorized_map while_loop",
+    "._creation": """cast complex constant convert_to_tensor ensure_shape eye fill identity linspace
+        meshgrid one_hot ones ones_like range rank saturate_cast sequence_mask shape size
+        stop_gradient zeros zeros_like""",
+    "._function": "function",
+    "._gradients": """GradientTape UnconnectedGradients clip_by_global_norm clip_by_norm
+        clip_by_value custom_gradient""",
+    "._indexing": """argsort boolean_mask dynamic_partition gather gather_nd scatter_nd searchsorted
+        sort tensor_scatter_nd_add tensor_scatter_nd_max tensor_scatter_nd_min tensor_scatter_nd_sub
+        tensor_scatter_nd_update unique unique_with_counts where""",
+    "._runtime": """control_dependencies device executing_eagerly get_logger init_scope name_scope
+        numpy_function print py_function""",
+    "._tensor_array": "TensorArray",
+    "._variables": """Module Variable constant_initializer ones_initializer
+        random_normal_initializer random_uniform_initializer zeros_initializer""",
+    ".linalg": "einsum matmul norm tensordot",
+    ".math": """abs acos acosh add add_n argmax argmin asin asinh atan atan2 atanh cos cosh cumsum
+        divide equal exp floor greater greater_equal less less_equal logical_and logical_not
+        logical_or maximum minimum multiply negative not_equal pow reduce_all reduce_any
+        reduce_logsumexp reduce_max reduce_mean reduce_min reduce_prod reduce_sum round scalar_mul
+        sigmoid sign sin sinh sqrt square subtract tan tanh truediv""",
     "._tensors": "DType TensorShape newaxis",
     ".dtypes": """as_dtype bfloat16 bool complex64 complex128 double float16 float32 float64 half
         int8 int16 int32 int64 string uint8 uint16 uint32 uint64""",

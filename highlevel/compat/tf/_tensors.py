@@ -10,8 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from lowlevel import dtypes, shapes
+from highlevel.compat.tf._sizes import as_index
+from lowlevel import Tensor, dtypes, ops, shapes
+from lowlevel.ops.conversion import Identity
 from lowlevel.tensor import TensorLike
+from lowlevel.tracing import Tracer
 
 newaxis = None
 
@@ -176,6 +179,19 @@ def _set_shape(self: TensorLike, shape: Any) -> None:
         self._spec = self._spec._replace(shape=tuple(sizes))  # type: ignore[misc]
 
 
+class _Reference:
+    """Stands for a tensor in a set, or as a dict's key."""
+
+    def __init__(self, x: TensorLike) -> None:
+        self.deref = lambda: x
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Reference) and self.deref() is other.deref()
+
+    def __hash__(self) -> int:
+        return id(self.deref())
+
+
 def extend_tensors() -> None:
     """Give every tensor and variable the attributes that TensorFlow's have."""
     additions = {
@@ -183,6 +199,16 @@ def extend_tensors() -> None:
         "dtype": property(lambda x: _DTYPES[x._spec.dtype], doc=TensorLike.dtype.__doc__),
         "get_shape": lambda x: x.shape,
         "set_shape": _set_shape,
+        "ref": lambda x: _Reference(x),
     }
     for name, addition in additions.items():
         setattr(TensorLike, name, addition)
+    Tracer.__index__ = as_index  # type: ignore[method-assign, assignment]
+
+
+def with_methods(x: Tensor, **methods: Any) -> Tensor:
+    """Return a tensor with the values of `x`, which alone has these methods."""
+    x = Identity()(x)
+    as_plain = lambda self, protocol: (ops.convert_to_tensor, (self.numpy(),))
+    x.__class__ = type("Tensor", (type(x),), {"__slots__": (), "__reduce_ex__": as_plain} | methods)
+    return x

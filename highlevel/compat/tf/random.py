@@ -1,0 +1,179 @@
+"""`tf.random`. Draws repeat when TensorFlow's would, but they are other numbers.
+
+After `set_seed`, a program makes the same draws on every run. An op with a `seed` of its own has a
+sequence of its own, which `set_seed` restarts. The stateless ops depend on their `seed` alone.
+"""
+
+import operator
+import random as python_random
+import weakref
+from typing import Any, Self
+
+import lowlevel
+from highlevel.compat.tf._arguments import ops_in
+from highlevel.compat.tf._front import absent, op
+from lowlevel import Tensor, context, dtypes, ops, shapes
+from lowlevel import random as draws
+from lowlevel.random import SeedGenerator
+
+
+class _Sequences:
+    """The generators of the ops that have seeds of their own."""
+
+    def __init__(self) -> None:
+        self.global_seed: int | None = None
+        self.eager: dict[tuple[str, int], SeedGenerator] = {}
+        self.seeds: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()  # By state.
+
+    def start(self, seed: int) -> list[int]:
+        mixed = python_random.Random(f"{self.global_seed} {seed}")
+        return [mixed.getrandbits(32), 0]
+
+    def new(self, seed: int) -> SeedGenerator:
+        generator = SeedGenerator(self.start(seed)[0])
+        self.seeds[generator.state] = seed
+        return generator
+
+
+_sequences = _Sequences()
+
+
+def _source(kind: str, seed: Any) -> Any:
+    """Return what `lowlevel.random` takes as the seed, for this op of `kind`."""
+    if seed is None or isinstance(seed, SeedGenerator) or getattr(seed, "shape", ()) == (2,):
+        return seed
+    seed = operator.index(seed)
+    if context.current.trace:  # Each op of a graph counts its own runs.
+        return _sequences.new(seed)
+    if (kind, seed) not in _sequences.eager:
+        _sequences.eager[kind, seed] = _sequences.new(seed)
+    return _sequences.eager[kind, seed]
+
+
+def set_seed(seed: int | None) -> None:
+    """Restart all sequences of draws from `seed`."""
+    _sequences.global_seed = seed if seed is None else operator.index(seed)
+    with context.escape():
+        draws.set_seed(python_random.SystemRandom().getrandbits(32) if seed is None else seed)
+        for state, own_seed in list(_sequences.seeds.items()):
+            state.assign(_sequences.start(own_seed))
+
+
+@op
+def uniform(
+    shape: Any, minval: Any = 0, maxval: Any = None, dtype: Any = "float32", seed: Any = None
+) -> Tensor:
+    """Draw evenly from `minval` up to, but not including, `maxval`, which for floats may be 1."""
+    is_whole = dtypes.is_integer(dtypes.standardize(dtype))
+    if is_whole and maxval is None:
+        raise ValueError(f"To draw numbers of type {dtype}, give a `maxval`.")
+    draw = draws.randint if is_whole else draws.uniform
+    return draw(shape, minval, 1 if maxval is None else maxval, dtype, _source("uniform", seed))
+
+
+@op
+def normal(
+    shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = "float32", seed: Any = None
+) -> Tensor:
+    """Draw from the bell curve."""
+    return draws.normal(shape, mean, stddev, dtype, _source("normal", seed))
+
+
+@op
+def truncated_normal(
+    shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = "float32", seed: Any = None
+) -> Tensor:
+    """Draw from the part of the bell curve that is within two `stddev` of the mean."""
+    return draws.truncated_normal(shape, mean, stddev, dtype, _source("truncated_normal", seed))
+
+
+@op
+def gamma(
+    shape: Any, alpha: Any, beta: Any = None, dtype: Any = "float32", seed: Any = None
+) -> Tensor:
+    """Draw `shape` samples from each gamma distribution, whose mean is `alpha / beta`."""
+    beta = ops.cast(1 if beta is None else beta, dtype)
+    shape = shapes.as_shape(shape) + shapes.broadcast(ops.shape(alpha), ops.shape(beta))
+    return draws.gamma(shape, alpha, dtype, _source("gamma", seed)) / beta
+
+
+@op
+def categorical(logits: Any, num_samples: Any, dtype: Any = None, seed: Any = None) -> Tensor:
+    """For each row of scores, draw `num_samples` classes with the chances `softmax(row)`."""
+    return draws.categorical(logits, num_samples, dtype or "int64", _source("categorical", seed))
+
+
+@op
+def shuffle(value: Any, seed: Any = None) -> Tensor:
+    """Put the rows of `value` in a random order."""
+    return draws.shuffle(value, 0, _source("shuffle", seed))
+
+
+def _pair(seed: Any) -> Tensor:
+    if ops.shape(seed) != (2,):
+        raise ValueError(f"A stateless seed is two integers, but got shape {ops.shape(seed)}.")
+    return ops.convert_to_tensor(seed)
+
+
+@op
+def stateless_uniform(
+    shape: Any, seed: Any, minval: Any = 0, maxval: Any = None, dtype: Any = "float32"
+) -> Tensor:
+    """Like `uniform`, but the same pair of integers, `seed`, always gives the same values."""
+    return uniform(shape, minval, maxval, dtype, _pair(seed))
+
+
+@op
+def stateless_normal(
+    shape: Any, seed: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = "float32"
+) -> Tensor:
+    """Like `normal`, but the same pair of integers, `seed`, always gives the same values."""
+    return normal(shape, mean, stddev, dtype, _pair(seed))
+
+
+@op
+def split(seed: Any, num: int = 2) -> Tensor:
+    """Make `num` stateless seeds out of one."""
+    return stateless_uniform((num, 2), seed, 0, 2**31 - 1, ops.dtype(seed))
+
+
+class Generator(lowlevel.Module):
+    """A sequence of draws that `set_seed` does not touch. Make one with `from_seed`."""
+
+    def __init__(self, *, _seed: int) -> None:
+        self._seeds = SeedGenerator(_seed)
+
+    @classmethod
+    def from_seed(cls, seed: int) -> Self:
+        """Return a generator that makes the same draws on every run."""
+        return cls(_seed=seed)
+
+    @classmethod
+    def from_non_deterministic_state(cls) -> Self:
+        """Return a generator that makes other draws on every run."""
+        return cls(_seed=python_random.SystemRandom().getrandbits(64))
+
+    def reset_from_seed(self, seed: int) -> None:
+        """Start again, as `from_seed(seed)` would."""
+        self._seeds.state.assign(SeedGenerator(seed).state)
+
+    def uniform(
+        self, shape: Any, minval: Any = 0, maxval: Any = None, dtype: Any = "float32"
+    ) -> Tensor:
+        """Draw as `tf.random.uniform` does."""
+        return uniform(shape, minval, maxval, dtype, self._seeds)
+
+    def normal(
+        self, shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = "float32"
+    ) -> Tensor:
+        """Draw as `tf.random.normal` does."""
+        return normal(shape, mean, stddev, dtype, self._seeds)
+
+    def make_seeds(self, count: int = 1) -> Tensor:
+        """Return `count` stateless seeds, one in each column."""
+        return self.uniform((2, count), 0, 2**31 - 1, "int64")
+
+
+__all__ = ["Generator", "set_seed"]
+__all__ += ops_in(globals())
+__getattr__ = absent(__name__)

@@ -290,6 +290,10 @@ def make_batches(
             f"When `x` is a {type(x).__name__}, leave out `y` and `sample_weight`: each of its "
             "batches should be `(x, y)` or `(x, y, sample_weight)`."
         )
+    if hasattr(x, "_random_stages"):  # Only those who use a `Dataset` pay for importing it.
+        from highlevel.models.pipelines import PipelineBatches
+
+        return PipelineBatches(x)
     return DatasetBatches(x, shuffle) if isinstance(x, PyDataset) else IteratedBatches(x)
 
 

@@ -13,6 +13,7 @@ from highlevel.compat.tf._tensors import extend_tensors as _extend_tensors
 
 # Nothing is imported until it is asked for. These are the modules, such as `tf.math`.
 _MODULES = [
+    "data",
     "dtypes",
     "errors",
     "linalg",
@@ -22,6 +23,7 @@ _MODULES = [
 
 # The other names, after the module that each comes from. A dot begins one of this package.
 _NAMES = {
+    "highlevel.data": "RaggedTensorSpec TensorSpec",
     "highlevel": "initializers losses metrics optimizers",
     "lowlevel": "IndexedSlices Tensor",
     "lowlevel.ops": "is_tensor",

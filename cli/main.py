@@ -88,6 +88,9 @@ def main() -> None:
     help="The same seed gives the same run, bit for bit.",
 )
 @click.option("--out", type=_OUT, metavar="FILE.keras", help="Save the trained model here.")
+@click.option(
+    "--resume", is_flag=True, help="Go on with an interrupted run that had the same --out."
+)
 @_json
 def train(**options: Any) -> None:
     """Train a model on DATA.

@@ -67,6 +67,8 @@ def check_out(out: Path, suffix: str, *inputs: str | Path) -> None:
         raise ValueError(f"--out {out} is also an input, and would be lost. Choose another name.")
     if out.suffix != suffix:
         raise ValueError(f"--out must name a file that ends in {suffix}, but it is {out}.")
+    if out.exists() and not out.is_file():
+        raise ValueError(f"Cannot write --out {out}: it is a device or a pipe.")
     if out.exists() and not os.access(out, os.W_OK):
         raise ValueError(f"Cannot write --out {out}: the file is read-only.")
     try:

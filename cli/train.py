@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from . import architectures, labels, model_files
 from .data import Rows, training_rows
 from .head import Head
 from .output import check_out, note, report, working
+from .resume import Backup
 
 
 def train(
@@ -25,13 +27,18 @@ def train(
     task: str | None,
     seed: int,
     out: Path | None,
+    resume: bool,
     as_json: bool,
 ) -> None:
     """Do the job, given the command's options."""
     if out:
         check_out(out, ".keras", data)
+    elif resume:
+        raise ValueError("--resume needs the --out of the interrupted run, to find its backup.")
     if learning_rate is not None and not 0 <= learning_rate < math.inf:
         raise ValueError(f"--learning-rate must be finite and at least 0, not {learning_rate}.")
+    options = {"--seed": seed, "--optimizer": optimizer, "--learning-rate": learning_rate}
+    backup = out and Backup(out, resume, options)
     with working():
         utils.set_random_seed(seed)
         rows, held_out = training_rows(data, seed)
@@ -42,11 +49,14 @@ def train(
         goal = f"{head.classes} classes" if head.classes else "regression"
         note(f"Training {model} ({goal}) on {len(y):,} rows, validating on {len(held_out.y):,}.")
 
-        start = time.perf_counter()
-        history = network.fit(rows.x, y, batch_size, epochs, validation_data=validation).history
-        seconds = round(time.perf_counter() - start, 3)
-        if out:
-            _save(network, out)
+        with backup.heeding_signals() if backup else nullcontext():
+            start = time.perf_counter()
+            history = network.fit(
+                rows.x, y, batch_size, epochs, callbacks=backup, validation_data=validation
+            ).history
+            seconds = round(time.perf_counter() - start, 3)
+            if out and backup:
+                _save(network, out, backup)
     last_epoch = {name: values[-1] for name, values in history.items()}
     report({"fallback_nodes": network._fallback_nodes, "seconds": seconds, **last_epoch}, as_json)
 
@@ -105,10 +115,12 @@ def _new_optimizer(name: str) -> optimizers.Optimizer:
         ) from None
 
 
-def _save(model: Model, out: Path) -> None:
+def _save(model: Model, out: Path, backup: Backup) -> None:
     if out.exists() and not all(np.isfinite(weight).all() for weight in model.get_weights()):
+        backup._delete()
         raise ValueError(
             f"Training diverged, so {out} was left as it was. Try a lower --learning-rate."
         )
     model.save(out)
+    backup._delete()
     note(f"Saved {out}.")

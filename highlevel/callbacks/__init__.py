@@ -1,5 +1,6 @@
 """Objects that `fit`, `evaluate` and `predict` keep informed as they go."""
 
+from highlevel.callbacks.backup import BackupAndRestore
 from highlevel.callbacks.callback import Callback, History
 from highlevel.callbacks.callback_list import CallbackList
 from highlevel.callbacks.checkpoint import ModelCheckpoint
@@ -11,8 +12,8 @@ from highlevel.callbacks.stopping import EarlyStopping, TerminateOnNaN
 
 # fmt: off
 __all__ = [
-    "CSVLogger", "Callback", "CallbackList", "EarlyStopping", "History", "LambdaCallback",
-    "LearningRateScheduler", "ModelCheckpoint", "ProgbarLogger", "ReduceLROnPlateau",
-    "TerminateOnNaN",
+    "BackupAndRestore", "CSVLogger", "Callback", "CallbackList", "EarlyStopping", "History",
+    "LambdaCallback", "LearningRateScheduler", "ModelCheckpoint", "ProgbarLogger",
+    "ReduceLROnPlateau", "TerminateOnNaN",
 ]
 # fmt: on

@@ -14,6 +14,10 @@ class Callback:
     The methods for epochs cost nothing. Overriding one for batches makes the loop come back to
     Python after every step, which a small model will notice.
 
+    For `BackupAndRestore` to keep what a callback remembers, give it `get_state()`, which returns
+    a dict of numbers, text and arrays, and `set_state(state)`, which is called after
+    `on_train_begin`.
+
     >>> class StopWhenGood(highlevel.callbacks.Callback):
     ...     def on_epoch_end(self, epoch, logs=None):
     ...         self.model.stop_training = logs["loss"] < 0.01
@@ -98,8 +102,25 @@ class Callback:
         """Let go of what was opened. Unlike `on_train_end`, this also follows an exception."""
 
 
-class History(Callback):
+class StatefulCallback(Callback):
+    """A callback whose state is the attributes that `_state` names."""
+
+    _state: tuple[str, ...] = ()
+
+    def get_state(self) -> dict[str, Any]:
+        """Return what this callback has to remember, for a backup."""
+        return {name: getattr(self, name) for name in self._state}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Go on from what `get_state` returned."""
+        for name in self._state:
+            setattr(self, name, state[name])
+
+
+class History(StatefulCallback):
     """What `fit` returns. `history` maps each metric's name to its value in every epoch."""
+
+    _state = ("history", "epoch")
 
     def __init__(self) -> None:
         self.history: dict[str, list[Any]] = {}

@@ -24,6 +24,8 @@ class ModelCheckpoint(MonitorCallback):
         initial_value_threshold: The value that the first best model has to beat.
     """
 
+    _state = ("best", "_batches_seen")
+
     def __init__(
         self,
         filepath: str | os.PathLike[str],

@@ -68,6 +68,8 @@ class ReduceLROnPlateau(MonitorCallback):
         min_lr: The rate is not lowered beyond this.
     """
 
+    _state = ("best", "wait", "cooldown_counter")
+
     def __init__(
         self,
         monitor: str = "val_loss",

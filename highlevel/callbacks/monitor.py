@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-from highlevel.callbacks.callback import Callback, Logs
+from highlevel.callbacks.callback import Logs, StatefulCallback
 from highlevel.optimizers.hyperparameters import number
 from highlevel.warn import warn_once
 
@@ -13,7 +13,7 @@ _RISING = r"Accuracy|AUC|Precision|Recall|Sensitivity|IoU|Score|Similarity|Corre
 _FALLING = r"Error|Crossentropy|Hinge|Divergence|Poisson|^False"
 
 
-class MonitorCallback(Callback):
+class MonitorCallback(StatefulCallback):
     """A callback that keeps the `best` value so far of the log called `monitor`."""
 
     def __init__(self, monitor: str, mode: str, min_delta: float = 0, best: Any = None) -> None:

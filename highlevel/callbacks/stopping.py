@@ -29,6 +29,8 @@ class EarlyStopping(MonitorCallback):
     [0, 1, 2]
     """
 
+    _state = ("best", "wait", "stopped_epoch", "best_epoch", "best_weights")
+
     def __init__(
         self,
         monitor: str = "val_loss",

@@ -7,7 +7,7 @@ hand the compiled step a chunk of many batches at once. The results do not depen
 import math
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,10 @@ class Loop:
         self.pace = 1  # The steps that fit into one turn.
         self.loss_was_finite = True
         self.labels_to_watch = batches.samples or math.inf  # Once round the data is enough.
+        self.done = self.total = 0  # Steps: of the run that is under way, and of all runs.
+        self.logs: dict[str, Any] = {}  # Of the last step.
+        self.period = sys.maxsize  # Whenever `total` is a multiple of this, a turn ends.
+        self.between_turns: Callable[[], None] = lambda: None
 
     def report_to(self, callbacks: Any, verbose: int | str, epochs: int = 1) -> CallbackList:
         """Return the user's callbacks as one, with the progress display and the history added."""
@@ -63,17 +67,18 @@ class Loop:
 
     def score(self, callbacks: CallbackList | None) -> dict[str, Any]:
         """Run `train_step` or `test_step` for an epoch, and return the logs."""
-        self.model.reset_metrics()
-        logs: dict[str, Any] = {}
+        if not self.done:  # Otherwise it is the rest of an epoch, from a backup.
+            self.model.reset_metrics()
+            self.logs = {}
         for last, chunk, results in self._turns(callbacks):
-            logs = dict(sorted(as_logs(_last_of(results)).items()))
+            logs = self.logs = dict(sorted(as_logs(_last_of(results)).items()))
             self._watch_labels(chunk)
             if self.mode == "train":
                 self._watch_loss(logs.get("loss"))
             if callbacks:
                 getattr(callbacks, f"on_{self.mode}_batch_end")(last, dict(logs))
         is_users = overrides(self.model, f"{self.mode}_step", "compute_metrics")
-        return self._totals(logs) if is_users else logs
+        return self._totals(self.logs) if is_users else self.logs
 
     def predict(self, callbacks: CallbackList | None) -> Any:
         """Run `predict_step`, and return its results for all batches, joined."""
@@ -87,26 +92,51 @@ class Loop:
                 callbacks.on_predict_batch_end(last, {"outputs": _last_of(results)})
         return tree.unflatten(structure, [column.joined() for column in columns])
 
+    def rehearse(self) -> None:
+        """Have the step make the variables that it would make in its first run."""
+        if self.has_data():
+            with self.batches.epoch():
+                self.model._step(self.mode).rehearse(self.batches.take(1))
+
+    def describe(self) -> str:
+        """Return a few words that tell this loop's data from another's."""
+        limit = "" if self.limit == sys.maxsize else f", {self.limit} steps at a time"
+        return f"{self.batches.describe()} to {self.mode} on{limit}"
+
+    def get_state(self) -> dict[str, Any]:
+        """Return how far the loop has come. Ask between turns."""
+        progress = {"done": self.done, "total": self.total, "logs": self.logs}
+        return progress | {"batches": self.batches.get_state()}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Undo `get_state`."""
+        self.done, self.total, self.logs = state["done"], state["total"], state["logs"]
+        self.batches.set_state(state["batches"])
+
     def _turns(self, callbacks: CallbackList | None) -> Iterator[tuple[int, Chunk, Any]]:
         """Run chunk after chunk. Yield the number of its last batch, the chunk and its results."""
-        step, done = self.model._step(self.mode), 0
+        step = self.model._step(self.mode)
         one_by_one = callbacks is not None and callbacks._needs_every_batch(self.mode)
         with self.batches.epoch():
-            while done < self.limit and self._can_go_on():
+            while self._wants_more(callbacks) and self._can_go_on():
                 started = time.perf_counter()
                 is_single = one_by_one or step.is_eager() or step.shapes_vary
-                steps = 1 if is_single else min(self.pace, self.limit - done)
-                chunk = self.batches.take(steps)
+                left = min(self.limit - self.done, self.period - self.total % self.period)
+                chunk = self.batches.take(1 if is_single else min(self.pace, left))
                 if callbacks:
-                    getattr(callbacks, f"on_{self.mode}_batch_begin")(done)
+                    getattr(callbacks, f"on_{self.mode}_batch_begin")(self.done)
                 results = step(chunk)
                 self._adapt_pace(chunk, time.perf_counter() - started)
-                done += chunk.steps
-                yield done - 1, chunk, results
-                if callbacks and getattr(self.model, _STOP_FLAGS[self.mode]):
-                    return
-        if self.cycles and done < self.limit:
+                self.done, self.total = self.done + chunk.steps, self.total + chunk.steps
+                yield self.done - 1, chunk, results
+                self.between_turns()
+        if self.cycles and self._wants_more(callbacks):
             self._warn_of_spent_data()
+        self.done = 0
+
+    def _wants_more(self, callbacks: CallbackList | None) -> bool:
+        is_stopped = self.done and callbacks and getattr(self.model, _STOP_FLAGS[self.mode])
+        return self.done < self.limit and not is_stopped
 
     def _totals(self, logs: dict[str, Any]) -> dict[str, Any]:
         """A user's step may return a batch's own values, while the metrics hold the epoch's."""

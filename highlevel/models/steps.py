@@ -50,6 +50,17 @@ class Step:
                 )
         return self._run_eagerly(model, chunk)
 
+    def rehearse(self, chunk: Chunk) -> None:
+        """Make the variables that a call would. Tracing is enough, but an eager step has to run."""
+        model: Any = self.model()
+        if not self.is_eager():
+            self._build(model, chunk)
+            with suppress(TracingError):
+                version, _ = self.jitted._prepare_repeat(chunk.data)
+                self.fallback_nodes = version.program.fallback_nodes
+                return
+        self(chunk)
+
     def is_eager(self) -> bool:
         """Whether the step runs op by op, because the user or its own code calls for that."""
         model: Any = self.model()

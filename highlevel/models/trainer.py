@@ -12,6 +12,7 @@ from highlevel.models.compilable import Compilable
 from highlevel.models.labels import weighted
 from highlevel.models.loops import Loop
 from highlevel.models.old_steps import OldSteps
+from highlevel.models.run import Run
 from highlevel.models.validation import epochs_to_validate, hold_out
 from highlevel.warn import warn_once
 from lowlevel import GradientTape
@@ -117,22 +118,18 @@ class Trainer(Compilable, OldSteps):
         validation = held_out and Loop(self, "test", held_out, validation_steps)
         validated = epochs_to_validate(epochs, validation_freq)
 
-        self.stop_training, logs = False, {}
+        self.stop_training = False
         with training.report_to(callbacks, verbose, epochs) as report:
+            run = Run(training, validation, report, range(initial_epoch, epochs))
             report.on_train_begin()
-            for epoch in range(initial_epoch, epochs):
-                if not training.has_data():
-                    break
-                report.on_epoch_begin(epoch)
-                logs = training.score(report)
+            for epoch in run.epochs():
+                logs = run.logs = training.score(report)
                 if validation and epoch + 1 in validated and validation.has_data():
                     logs |= {f"val_{k}": v for k, v in self._test(validation, report).items()}
                 report.on_epoch_end(epoch, logs)
-                if self.stop_training:
-                    break
             if getattr(self.optimizer, "use_ema", False):
                 self.optimizer.finalize_variable_values(self.trainable_weights)
-            report.on_train_end(logs)
+            run.finish()
         return report._history
 
     def evaluate(

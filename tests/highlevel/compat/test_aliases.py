@@ -94,7 +94,7 @@ def test_an_absent_module_names_the_nearest_thing(statement, message, aliased):
 
 def test_a_real_package_that_is_imported_already_is_refused_and_kept(installed):
     real = sys.modules["tensorflow"] = ModuleType("tensorflow")
-    with pytest.raises(ImportError, match="real `tensorflow`.*Restart the kernel"):
+    with pytest.raises(ImportError, match=r"real `tensorflow`.*Restart the kernel"):
         aliases.install()
     aliases.uninstall()
     assert sys.modules["tensorflow"] is real and imported("import keras as it").is_real

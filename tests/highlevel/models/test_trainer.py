@@ -60,9 +60,9 @@ def test_results_do_not_depend_on_the_chunks(engine, monkeypatch):
 
 @pytest.mark.parametrize("callbacks, calls", [([], [1, 5, 1, 6, 1]), ([EveryBatch()], [1] * 14)])
 def test_steps_share_a_call_unless_a_callback_wants_each(callbacks, calls, monkeypatch):
-    seen, repeat = [], Jitted._repeat
+    seen, repeat = [], Jitted._prepare_repeat
     spy = lambda self, data: seen.append(len(data[0])) or repeat(self, data)
-    monkeypatch.setattr(Jitted, "_repeat", spy)
+    monkeypatch.setattr(Jitted, "_prepare_repeat", spy)
     monkeypatch.setattr(loops, "TURN_SECONDS", 1e6)
     classifier().fit(*classes(), 8, epochs=2, verbose=1, callbacks=callbacks)
     assert seen == calls

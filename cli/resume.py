@@ -1,0 +1,119 @@
+"""The backup that `highlevel train --out` keeps, and the signals that make it save and stop."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from highlevel.callbacks import BackupAndRestore
+
+from .output import note
+
+MOST_SECONDS_LOST = 60
+
+
+class Backup(BackupAndRestore):
+    """Saves by the clock, beside `out`. `options` are those that a resumed run must repeat."""
+
+    def __init__(self, out: Path, resume: bool, options: dict[str, Any]) -> None:
+        super().__init__(f"{out}.resume")
+        self.options, self.signal, self.signalled = options, 0, 0.0
+        self.started = self.saved = time.monotonic()
+        self.cost = 0.05  # The seconds that the last save took. At first, a guess.
+        if os.path.lexists(self.backup_dir) and not os.access(f"{self.backup_dir}/.", os.W_OK):
+            raise ValueError(f"Cannot keep a backup in {self.backup_dir}. Move it out of the way.")
+        if self._saved() and not resume:
+            raise ValueError(
+                f"{self.backup_dir} holds an unfinished run. Add --resume to go on with it, or "
+                "delete it to start afresh."
+            )
+        if resume and not self._saved():
+            note(f"There is no backup in {self.backup_dir}, so training starts from the beginning.")
+
+    def get_state(self) -> dict[str, Any]:
+        return self.options
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        for option, value in state.items():
+            if value != self.options[option]:
+                raise ValueError(
+                    f"The backup in {self.backup_dir} is from a run "
+                    f"{f'without {option}' if value is None else f'with {option} {value}'}. "
+                    "Repeat its options, or delete it to start afresh."
+                )
+
+    def _resume(self, run: Any) -> dict[str, Any] | None:
+        run.loops[-1].between_turns = self._while_validating
+        if state := super()._resume(run):
+            step = f"step {run.training.done} of " if run.training.done else ""
+            note(f"Resuming after {step}epoch {run.epoch + bool(step)}.")
+        self._note_end_of_steps()
+        return state
+
+    def _is_due(self) -> bool:
+        """A kill may lose a tenth of the run so far, but saving may take only a twentieth of it."""
+        now = time.monotonic()
+        wait = max(20 * self.cost, min((now - self.started) / 10, MOST_SECONDS_LOST))
+        return self._run.training.total > 0 and (bool(self.signal) or now - self.saved >= wait)
+
+    def _write(self, state: dict[str, Any]) -> None:
+        start = time.monotonic()
+        super()._write(state)
+        self.saved = time.monotonic()
+        self.cost = self.saved - start
+
+    def _between_steps(self) -> None:
+        must_stop = self.signal  # One that comes during the next line waits for the next turn.
+        super()._between_steps()
+        if must_stop:
+            self._stop()
+        self._note_end_of_steps()
+
+    def _note_end_of_steps(self) -> None:
+        """A validation cannot be saved halfway, so a signal during one saves what came before."""
+        loop = self._run.training
+        self.before_validation = self._run.get_state() if loop.done == loop.steps else None
+
+    def _while_validating(self) -> None:
+        if self.signal and self.before_validation:
+            self._write(self.before_validation)
+            self._stop()
+
+    def _stop(self) -> NoReturn:
+        self._run.report._close()  # The progress bar is in the way of the note.
+        if self._saved():
+            note(
+                f"Stopped, with a backup in {self.backup_dir}. To go on, run the same command with "
+                "--resume."
+            )
+        raise click.exceptions.Exit(128 + self.signal)
+
+    def _finish(self) -> None:
+        """The backup stays until the model has been saved."""
+
+    @contextmanager
+    def heeding_signals(self) -> Iterator[None]:
+        """Within a `with` block, Ctrl-C and SIGTERM stop training only after a backup."""
+        usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+        is_main = threading.current_thread() is threading.main_thread()
+        heeded = [n for n in usual if is_main and usual[n] not in (signal.SIG_IGN, None)]
+        for number in heeded:
+            signal.signal(number, self._on_signal)
+        try:
+            yield
+        finally:
+            for number in heeded:
+                signal.signal(number, usual[number])
+
+    def _on_signal(self, number: int, frame: Any) -> None:
+        if not self.signal:
+            self.signal, self.signalled = number, time.monotonic()
+        # Programs such as `timeout` send one signal twice in a row, which is not impatience.
+        elif number == signal.SIGINT and time.monotonic() - self.signalled > 1:
+            raise KeyboardInterrupt

@@ -27,6 +27,7 @@ class _Context(threading.local):
     scope = ""
     place: Place | None = None  # Set while ops are made on behalf of an earlier one.
     first_row: Any = 0  # Where this process's part of a batch begins, for random draws.
+    keys: Any = None  # If set, it is given the generator and returns the key of each random draw.
 
 
 current = _Context()

@@ -84,6 +84,8 @@ class SeedGenerator(Module):
 
     def next(self) -> Tensor:
         """Return the seed and counter for one draw, and move on."""
+        if context.current.keys:
+            return context.current.keys(self)
         state = self.state.value
         self.state.assign(state + ops.convert_to_tensor([0, 1], "uint32"))
         return state

@@ -45,11 +45,13 @@ from highlevel.layers.dropout import (
 from highlevel.layers.einsum_dense import EinsumDense
 from highlevel.layers.embedding import Embedding, Masking
 from highlevel.layers.encoding import CategoryEncoding, Discretization
+from highlevel.layers.hashing import HashedCrossing, Hashing
 from highlevel.layers.images import CenterCrop, Resizing
 from highlevel.layers.input_layer import Input, InputLayer
 from highlevel.layers.input_spec import InputSpec
 from highlevel.layers.lambda_layer import Lambda
 from highlevel.layers.layer import Layer
+from highlevel.layers.lookup import IntegerLookup, StringLookup
 from highlevel.layers.merging import (
     Add,
     Average,
@@ -116,6 +118,7 @@ from highlevel.layers.sample_normalization import (
     UnitNormalization,
 )
 from highlevel.layers.sequence_wrappers import Bidirectional, TimeDistributed
+from highlevel.layers.text_vectorization import TextVectorization
 from highlevel.layers.transposed import (
     Conv1DTranspose,
     Conv2DTranspose,
@@ -194,10 +197,13 @@ __all__ = [
     "GlobalMaxPooling3D",
     "GroupNormalization",
     "GroupQueryAttention",
+    "HashedCrossing",
+    "Hashing",
     "Identity",
     "Input",
     "InputLayer",
     "InputSpec",
+    "IntegerLookup",
     "LSTMCell",
     "Lambda",
     "Layer",
@@ -242,7 +248,9 @@ __all__ = [
     "SpatialDropout3D",
     "SpectralNormalization",
     "StackedRNNCells",
+    "StringLookup",
     "Subtract",
+    "TextVectorization",
     "TimeDistributed",
     "UnitNormalization",
     "UpSampling1D",

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 PIECE_SIZE = 2**20  # About this many numbers are in memory at once.
+NO_DATA = "`adapt` got no data. If a generator was read before, make a new one."
 
 
 class Piece(NamedTuple):
@@ -26,13 +27,18 @@ class Piece(NamedTuple):
 def pieces_of(data: Any, steps: int | None = None, whole: Sequence[int] = ()) -> Iterator[Piece]:
     """Read an array, a data frame or `steps` batches of an iterable, cutting no axis in `whole`."""
     rows = 0
-    for batch in [data] if _is_table(data) else itertools.islice(_batches_of(data), steps):
+    for batch in tables_of(data, steps):
         for piece in _cut(batch, whole):
             _require_finite(piece, rows)
             rows += len(piece.values)
             yield piece
     if not rows:
-        raise ValueError("`adapt` got no data. If a generator was read before, make a new one.")
+        raise ValueError(NO_DATA)
+
+
+def tables_of(data: Any, steps: int | None = None) -> Iterable[Any]:
+    """Return `data` itself if it is a table, and otherwise `steps` of its batches."""
+    return [data] if _is_table(data) else itertools.islice(_batches_of(data), steps)
 
 
 def _is_table(data: Any) -> bool:

@@ -11,19 +11,25 @@ from highlevel.layers.adapting import Moments, Piece, pieces_of
 from highlevel.layers.input_spec import InputSpec
 from highlevel.layers.layer import Layer
 from highlevel.serialization import builtin
+from highlevel.text.strings import as_tokens
 from highlevel.warn import warn_once
 from lowlevel import Tensor, context, ops, tree
 from lowlevel.shapes import Shape
 
 
 class DataLayer(Layer):
-    """A layer that meets raw data, so it also takes a number or nested lists of numbers."""
+    """A layer that meets raw data, so it also takes a number, a string, or nested lists of them."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        is_nest = args and isinstance(args[0], list | tuple | numbers.Real)
-        if is_nest and all(isinstance(x, numbers.Real) for x in tree.leaves(args[0])):
-            args = (np.asarray(args[0]), *args[1:])
-        return super().__call__(*args, **kwargs)
+        return super().__call__(*map(self._as_input, args[:1]), *args[1:], **kwargs)
+
+    def _as_input(self, x: Any) -> Any:
+        if isinstance(x, dict | tree.Branch):
+            return x
+        if all(isinstance(leaf, numbers.Real) for leaf in tree.leaves(x)):
+            return np.asarray(x)
+        is_text = hasattr(x, "iloc") or any(isinstance(y, str | bytes) for y in tree.leaves(x))
+        return as_tokens(x) if is_text else x
 
 
 @builtin("layer")

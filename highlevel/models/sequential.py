@@ -17,6 +17,7 @@ from highlevel.serialization import (
     sharing,
 )
 from highlevel.symbolic import KerasTensor, is_shape
+from lowlevel import dtypes
 from lowlevel.tracing import TracingError
 
 
@@ -32,6 +33,8 @@ class Sequential(Connected):
     >>> model.output_shape
     (None, 1)
     """
+
+    _meets_text = False
 
     def __init__(
         self, layers: Iterable[Any] | None = None, trainable: bool = True, name: str | None = None
@@ -118,7 +121,16 @@ class Sequential(Connected):
         elif input_shape is None:
             raise ValueError(f"Model '{self.name}' has no `Input`, so `build` needs a shape.")
 
+    def _build_for(self, arguments: Any) -> None:
+        self._note_text(arguments.first)
+        super()._build_for(arguments)
+
+    def _note_text(self, x: Any) -> None:
+        """`build` is told only a shape, and a first layer such as `Hashing` takes numbers too."""
+        self._meets_text = hasattr(x, "dtype") and dtypes.standardize(x.dtype) == "string"
+
     def _build_from_example(self, x: Any) -> None:
+        self._note_text(x)
         if not self.built and hasattr(x, "shape"):
             self.build((None, *x.shape[1:]))
         if self._layer_graph is None:
@@ -127,6 +139,8 @@ class Sequential(Connected):
     @property
     def input_dtype(self) -> str:
         """The type that the input is cast to."""
+        if self._meets_text and not self._input_layer:
+            return "string"
         first = self._input_layer or next(iter(self._layers), None)
         return self.compute_dtype if first is None else first.input_dtype
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from highlevel.dtype_policies import floatx
-from lowlevel import dtypes, storage, tree
+from highlevel.text.strings import as_tokens
+from lowlevel import dtypes, tree
 
 Rows = slice | np.ndarray  # A run of rows, or their numbers in any order.
 CHECKED_BYTES = 256 * 2**20
@@ -33,7 +34,7 @@ class Table:
     def read(self, rows: Rows) -> np.ndarray:
         """Return `rows` as a contiguous array of `self.dtype`, valid until the next `read`."""
         if self.dtype.hasobject:
-            return storage.from_host(self.fetch(rows))
+            return as_tokens(self.fetch(rows))
         if isinstance(rows, np.ndarray) and self._is_ready(self.source):
             # The rows are known to exist, and with the default mode NumPy would copy them twice.
             return np.take(self.source, rows, axis=0, out=self._staging(len(rows)), mode="clip")
@@ -103,8 +104,9 @@ def is_list_of_values(x: Any) -> bool:
 
 def as_array(x: Any) -> np.ndarray:
     """Return `x` as an array with rows. Only lists are copied."""
+    is_text = isinstance(x, list | tuple) and x and isinstance(x[0], str | bytes)
     try:
-        array = np.asarray(x)
+        array = np.asarray(x, object if is_text else None)  # NumPy would pad each to the longest.
     except ValueError as error:
         raise ValueError(
             f"The data does not form an array: {error} If the rows differ in length, pad them."
@@ -126,7 +128,8 @@ def _as_table(x: Any) -> Table:
 
 def _has_one_plain_type(frame: Any) -> bool:
     types = set(frame.dtypes)
-    return len(types) == 1 and isinstance(types.pop(), np.dtype)
+    is_text = all(str(dtype) in ("str", "string", "object") for dtype in types)
+    return is_text or (len(types) == 1 and isinstance(types.pop(), np.dtype))
 
 
 def _batch_dtype(sample: np.ndarray) -> np.dtype:

@@ -4,6 +4,7 @@ It runs on the host. Values are then moved by `ops.take`, so gradients pass thro
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -110,7 +111,7 @@ def sliced(splits: Tensor, key: slice) -> Sequence[Tensor]:
 
 
 def _slice(key: slice, splits: np.ndarray) -> list[np.ndarray]:
-    rows = [range(start, end)[key] for start, end in zip(splits[:-1], splits[1:])]
+    rows = [range(start, end)[key] for start, end in itertools.pairwise(splits)]
     return runs([row.start for row in rows], [len(row) for row in rows], key.step or 1)
 
 

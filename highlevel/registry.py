@@ -28,9 +28,10 @@ MODULES = {
     "schedule": "keras.optimizers.schedules",
     "generator": "keras.random",
     "operation": "keras.src.ops.numpy",
+    "legacy": "keras._legacy.backend",
 }
 # The part of this package that fills each table, where that is not named like Keras's.
-_PARTS = {"model": "models", "operation": "ops"}
+_PARTS = {"model": "models", "operation": "ops", "legacy": "saving.legacy.backend"}
 
 
 class Entry(NamedTuple):

@@ -52,7 +52,7 @@ NEWER_KEYS = {
 # The other kinds that may stand where one of these is expected.
 STAND_INS = {
     "layer": ("model", "operation"),
-    "activation": ("layer",),
+    "activation": ("layer", "legacy"),
     "metric": ("loss",),
 }
 

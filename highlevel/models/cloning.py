@@ -8,6 +8,7 @@ from highlevel.models.functional import Functional
 from highlevel.models.sequential import Sequential
 from highlevel.saving import limits
 from highlevel.serialization import (
+    custom_object_scope,
     knowing_own_code,
     lookup,
     serialize_keras_object,
@@ -136,12 +137,18 @@ def _new_input(x: Any) -> KerasTensor:
 def model_from_json(
     json_string: str | bytes, custom_objects: Mapping[str, Any] | None = None
 ) -> Any:
-    """Make the model that `Model.to_json` described, with new weights.
+    """Make the model that `Model.to_json` described, in any release, with new weights.
 
     `custom_objects` maps names to your own classes and functions.
     """
+    from highlevel.saving.legacy import configs
+
     text = json_string.encode() if isinstance(json_string, str) else json_string
-    model = lookup("layer", limits.parse_json(text, "The text"), custom_objects)
+    config = limits.parse_json(text, "The text")
+    if (keras := configs.generation(config.get("keras_version"), config)) < 3:
+        with custom_object_scope(custom_objects):
+            return configs.make_model(config, keras)
+    model = lookup("layer", config, custom_objects)
     if not isinstance(model, Layer):
         raise ValueError(f"The text describes a {type(model).__name__}, and not a model.")
     return model

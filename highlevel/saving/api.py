@@ -7,7 +7,7 @@ import errno
 import math
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -35,32 +35,39 @@ def save_model(
 
     Args:
         model: The model.
-        filepath: Where to. It must end in `.keras`.
+        filepath: Where to. It must end in `.keras`, or for the legacy format in `.h5` or `.hdf5`.
         overwrite: If False, ask before replacing a file.
         zipped: If False, `filepath` names a folder, which gets the archive's members as files.
         **kwargs: `include_optimizer=False` leaves out the optimizer and the compile settings.
     """
-    from highlevel.saving import archive, assets, paths, weights
+    from highlevel.saving import archive, assets, masks, paths, weights
+    from highlevel.saving.legacy import writing as legacy
 
     path, zipped = os.fspath(filepath), zipped is None or zipped
     include_optimizer = kwargs.pop("include_optimizer", True)
-    if kwargs.get("save_format") in (None, "keras"):
+    is_legacy = zipped and (path.endswith((".h5", ".hdf5")) or kwargs.get("save_format") == "h5")
+    if kwargs.get("save_format") in (None, "h5" if is_legacy else "keras"):
         kwargs.pop("save_format", None)
     _refuse_others(kwargs)
-    _check_model_suffix(path, zipped)
+    if not is_legacy:
+        _check_model_suffix(path, zipped)
     if not _as_layer(model).built:
         warn_once(
             f"'{model.name}' has not been built, so it may have no weights to save. Call it on "
             "some data first."
         )
-    if overwrite or _may_replace(path):
-        config, skipped = serialize_keras_object(model), []
-        if not include_optimizer:
-            _drop_compile_configs(config)
-            skipped = [stop.obj for stop in paths.walk(model) if isinstance(stop.obj, Optimizer)]
-        write = archive.write_zip if zipped else archive.write_folder
-        with assets.collected(model) as files:
-            write(path, config, partial(weights.write, model, skipped=skipped), files)
+    if not (overwrite or _may_replace(path)):
+        return
+    config, skipped = serialize_keras_object(model), []
+    if is_legacy or not include_optimizer:
+        _drop_compile_configs(config)
+        skipped = [stop.obj for stop in paths.walk(model) if isinstance(stop.obj, Optimizer)]
+    if is_legacy:
+        return legacy.write(path, model, config, include_optimizer)
+    write = archive.write_zip if zipped else archive.write_folder
+    write_weights = partial(weights.write, model, skipped=skipped)
+    with assets.collected(model) as files:
+        write(path, archive.Draft(config, write_weights, files, masks.describe(model)))
 
 
 def load_model(
@@ -69,35 +76,51 @@ def load_model(
     compile: bool = True,
     safe_mode: bool = True,
 ) -> Any:
-    """Return the model in a `.keras` file, ready to predict or to go on training.
+    """Return the model in a `.keras` or `.h5` file, ready to predict or to go on training.
 
     Args:
-        filepath: A file, or a folder, that `save_model` or Keras wrote.
+        filepath: A file, or a folder, that `save_model` or any release of Keras wrote.
         custom_objects: Your own classes and functions, by name, unless they are registered.
         compile: If False, leave out the loss, the metrics and the optimizer.
         safe_mode: Keras runs a file's bytecode if this is False. Here, bytecode is an error
             either way.
     """
-    from highlevel.saving import archive, assets, hdf5, limits, weights
+    from highlevel.saving import archive, assets, hdf5, masks
+    from highlevel.saving.legacy import file as legacy_file
+    from highlevel.saving.legacy import loading as legacy
 
     with (
         _loading(filepath) as path,
-        archive.read(path) as (config, file, files),
-        hdf5.read(file) as stores,
+        archive.read(path) as contents,
         custom_object_scope(custom_objects),
         allowance.postponing(),
     ):
-        if config is None:
-            raise ValueError("It holds only weights. Make the model, then call `load_weights`.")
-        if not compile:
-            _drop_compile_configs(config)
-        saved = sum(math.prod(s) for store in stores.values() for s in store.shapes().values())
-        with allowance.at_most(2 * saved + limits.SPARE_VALUES):
-            model = _as_layer(lookup("layer", config) if "class_name" in config else config)
-        if "optimizer/inner_optimizer/vars" in stores and getattr(model, "compiled", False):
-            model._use_loss_scaling()  # Keras's config does not mention the wrapper that it added.
-        with assets.unpacked(files) as folder:
-            weights.restore(model, stores, asset_root=folder)
+        config, file, files, metadata = contents
+        if config is None and legacy_file.is_legacy(file):
+            with legacy_file.read(file) as old:
+                return legacy.model_from_h5(old, compile)
+        with hdf5.read(file) as stores, assets.unpacked(files) as folder:
+            if config is None:
+                raise ValueError("It holds only weights. Make the model, then call `load_weights`.")
+            is_old = contents.keras_version.startswith("2.")
+            make = legacy.model_from_archive if is_old else _model_from_archive
+            masks.restore(model := make(config, stores, folder, compile), metadata)
+            return model
+
+
+def _model_from_archive(
+    config: dict[str, Any], stores: Mapping[str, Any], asset_root: str | None, compile: bool
+) -> Any:
+    from highlevel.saving import limits, weights
+
+    if not compile:
+        _drop_compile_configs(config)
+    saved = sum(math.prod(s) for store in stores.values() for s in store.shapes().values())
+    with allowance.at_most(2 * saved + limits.SPARE_VALUES):
+        model = _as_layer(lookup("layer", config) if "class_name" in config else config)
+    if "optimizer/inner_optimizer/vars" in stores and getattr(model, "compiled", False):
+        model._use_loss_scaling()  # Keras's config does not mention the wrapper that it added.
+    weights.restore(model, stores, asset_root=asset_root)
     return model
 
 
@@ -146,7 +169,7 @@ def _weights_path(path: str, sharded: bool) -> str:
 
 
 def load_weights(model: Any, filepath: Path, skip_mismatch: bool = False, **kwargs: Any) -> None:
-    """Give a model the weights in a `.weights.h5` or `.keras` file. A failure changes nothing.
+    """Give a model the weights in a `.weights.h5`, `.keras` or `.h5` file, all or none.
 
     If the model is compiled, its optimizer gets the saved state too, learning rate included.
 
@@ -154,29 +177,29 @@ def load_weights(model: Any, filepath: Path, skip_mismatch: bool = False, **kwar
         model: A built model, with the same structure as the one that was saved.
         filepath: The file, or the `.weights.json` index of several.
         skip_mismatch: Warn about layers whose weights do not fit, and load the others.
-        **kwargs: `objects_to_skip` lists layers and optimizers to leave as they are.
+        **kwargs: `objects_to_skip` lists layers and optimizers to leave as they are. With a legacy
+            `.h5` file, `by_name=True` pairs layers by their names, and leaves the others alone.
     """
-    from highlevel.saving import weights
+    from highlevel.saving import archive, hdf5, shards, weights
+    from highlevel.saving.legacy import file as legacy_file
+    from highlevel.saving.legacy import loading as legacy
+    from highlevel.saving.legacy.trees import is_from_keras_2
 
-    skipped = kwargs.pop("objects_to_skip", None) or ()
-    if not kwargs.get("by_name"):
-        kwargs.pop("by_name", None)
+    skipped, by_name = kwargs.pop("objects_to_skip", None) or (), kwargs.pop("by_name", False)
     _refuse_others(kwargs)
     _check_built(model)
-    with _loading(filepath) as path, _saved_weights(path) as stores, allowance.postponing():
-        weights.restore(model, stores, skip_mismatch, skipped)
-
-
-@contextmanager
-def _saved_weights(path: str) -> Iterator[Any]:
-    from highlevel.saving import archive, hdf5, shards
-
-    if shards.is_index(path):
-        with shards.read(path) as stores:
-            yield stores
-    else:
-        with archive.read(path) as contents, hdf5.read(contents.weights) as stores:
-            yield stores
+    with _loading(filepath) as path, allowance.postponing(), ExitStack() as stack:
+        contents = None if shards.is_index(path) else stack.enter_context(archive.read(path))
+        if contents and legacy_file.is_legacy(contents.weights):
+            old = stack.enter_context(legacy_file.read(contents.weights))
+            return legacy.weights_from_h5(model, old, by_name, skip_mismatch, skipped)
+        if by_name:
+            raise ValueError("`by_name` is for legacy `.h5` files. Only they name their layers.")
+        stores = stack.enter_context(hdf5.read(contents.weights) if contents else shards.read(path))
+        version = contents.keras_version if contents else "3"
+        is_old = version.startswith("2.") if version else is_from_keras_2(stores)
+        restore = legacy.weights_from_tree if is_old else weights.restore
+        restore(model, stores, skip_mismatch, skipped)
 
 
 @contextmanager
@@ -212,8 +235,8 @@ def _check_built(model: Any) -> None:
 def _check_model_suffix(path: str, zipped: bool) -> None:
     if zipped and not path.endswith(".keras"):
         raise ValueError(
-            f"The name of a model file must end in `.keras`, but got '{path}'. The legacy `.h5` "
-            "format is not supported; for the weights alone, use `save_weights`."
+            f"The name of a model file must end in `.keras`, or for the legacy format in `.h5`, "
+            f"but got '{path}'. For the weights alone, use `save_weights`."
         )
     if not zipped and path.endswith(".keras"):
         raise ValueError(f"With `zipped=False`, '{path}' is a folder. Leave out the `.keras`.")

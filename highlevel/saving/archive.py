@@ -23,8 +23,7 @@ from highlevel.saving.assets import PREFIX, Assets, check_inside, check_names, n
 METADATA, CONFIG, WEIGHTS = MEMBERS = "metadata.json", "config.json", "model.weights.h5"
 KERAS_VERSION = "3.16.0"  # The release whose layout we write.
 CHECKSUMS = "highlevel_checksums"  # In the metadata of a folder, which has no CRCs of its own.
-
-WriteWeights = Callable[[IO[bytes]], None]
+ASSET_COUNT = "highlevel_assets"  # In that of a zip, whose CRCs do not cover its list of members.
 
 
 class Contents(NamedTuple):
@@ -33,22 +32,38 @@ class Contents(NamedTuple):
     config: dict[str, Any] | None
     weights: IO[bytes]
     assets: Assets
+    metadata: dict[str, Any]
+
+    @property
+    def keras_version(self) -> str:
+        """The release that wrote it. A file of weights alone does not say."""
+        return "" if self.config is None else str(self.metadata.get("keras_version"))
 
 
-def write_zip(
-    path: str, config: dict[str, Any], write_weights: WriteWeights, assets: Assets
-) -> None:
+class Draft(NamedTuple):
+    """What a file is to hold. The metadata is what it has beyond the date and the versions."""
+
+    config: dict[str, Any]
+    write_weights: Callable[[IO[bytes]], None]
+    assets: Assets
+    metadata: dict[str, Any]
+
+
+def write_zip(path: str, draft: Draft) -> None:
     """Write a `.keras` file, with its members uncompressed as Keras has them."""
-    text = _config_text(config)
+    text = _config_text(draft.config)
+    metadata = (
+        {**draft.metadata, ASSET_COUNT: len(draft.assets)} if draft.assets else draft.metadata
+    )
     # HDF5 seeks as it writes, which a zip member cannot. It goes to a nameless file first.
     folder = os.path.dirname(os.path.realpath(path))
     with atomic_write(path) as file, tempfile.TemporaryFile(dir=folder) as weights:
-        write_weights(weights)
+        draft.write_weights(weights)
         with zipfile.ZipFile(file, "w") as archive:
-            _add_member(archive, METADATA, io.BytesIO(_metadata_text()))
+            _add_member(archive, METADATA, io.BytesIO(_metadata_text(metadata)))
             _add_member(archive, CONFIG, io.BytesIO(text))
             _add_member(archive, WEIGHTS, weights)
-            for name, open_asset in assets.items():
+            for name, open_asset in draft.assets.items():
                 with open_asset() as asset:
                     _add_member(archive, name, asset)
 
@@ -62,11 +77,9 @@ def _add_member(archive: zipfile.ZipFile, name: str, source: IO[bytes]) -> None:
         shutil.copyfileobj(source, target, 1 << 20)
 
 
-def write_folder(
-    path: str, config: dict[str, Any], write_weights: WriteWeights, assets: Assets
-) -> None:
+def write_folder(path: str, draft: Draft) -> None:
     """Write the members as files. None replaces an old one until all have been written."""
-    sources = {CONFIG: partial(io.BytesIO, _config_text(config)), **assets}
+    sources = {CONFIG: partial(io.BytesIO, _config_text(draft.config)), **draft.assets}
     is_new = not os.path.exists(path)
     try:
         with ExitStack() as stack:
@@ -78,8 +91,8 @@ def write_folder(
                 with open_source() as source:
                     shutil.copyfileobj(source, files[name])
             checksums = {name: _crc32(files[name]) for name in sources}
-            files[METADATA].write(_metadata_text(**{CHECKSUMS: checksums}))
-            write_weights(files[WEIGHTS])
+            files[METADATA].write(_metadata_text({**draft.metadata, CHECKSUMS: checksums}))
+            draft.write_weights(files[WEIGHTS])
             for file in files.values():
                 file.flush()
                 os.fsync(file.fileno())
@@ -95,7 +108,7 @@ def _config_text(config: dict[str, Any]) -> bytes:
     return text
 
 
-def _metadata_text(**more: Any) -> bytes:
+def _metadata_text(more: dict[str, Any]) -> bytes:
     metadata = {"keras_version": KERAS_VERSION, "date_saved": time.strftime("%Y-%m-%d@%H:%M:%S")}
     return json.dumps({**metadata, **limits.stamp(), **more}).encode()
 
@@ -117,7 +130,7 @@ def read(path: str) -> Iterator[Contents]:
         file = stack.enter_context(open_ordinary(path))
         magic = file.read(8)
         if magic == b"\x89HDF\r\n\x1a\n":
-            yield Contents(None, file, {})
+            yield Contents(None, file, {}, {})
         elif magic.startswith(b"PK"):
             yield _read_zip(file, stack)
         elif magic.startswith(b"{"):
@@ -154,7 +167,7 @@ def _read_folder(path: str, stack: ExitStack) -> Contents:
                     f"{name} is damaged: it does not match its checksum. If you changed it on "
                     f"purpose, delete `{CHECKSUMS}` from {METADATA}."
                 )
-    return Contents(config, files[WEIGHTS], assets)
+    return Contents(config, files[WEIGHTS], assets, metadata)
 
 
 def _open_asset(folder: str, name: str) -> IO[bytes]:
@@ -175,15 +188,18 @@ def _read_zip(file: IO[bytes], stack: ExitStack) -> Contents:
         # `zipfile` reads no more of a member than it declares.
         limits.check_expansion(sum(member.file_size for member in archive.infolist()), size)
         with archive.open(METADATA) as metadata, archive.open(CONFIG) as text:
-            _, config = _read_documents(metadata, text)
+            entries, config = _read_documents(metadata, text)
         names = [x for x in archive.namelist() if x.startswith(PREFIX) and not x.endswith("/")]
         check_names(names)
+        if len(names) < entries.get(ASSET_COUNT, 0):
+            raise zipfile.BadZipFile("some of its assets are missing")
         for name in names:
             _verify(archive, archive.getinfo(name))
         weights = stack.enter_context(_open_weights(archive, file))
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
         raise ValueError(f"The archive is cut short or damaged: {error}.") from error
-    return Contents(config, weights, {name: partial(archive.open, name) for name in names})
+    assets: Assets = {name: partial(archive.open, name) for name in names}
+    return Contents(config, weights, assets, entries)
 
 
 @contextmanager
@@ -251,6 +267,4 @@ def _check_zip_member(member: zipfile.ZipInfo, file_size: int) -> None:
 def _read_documents(metadata: IO[bytes], config: IO[bytes]) -> tuple[dict[str, Any], ...]:
     entries = limits.parse_json(metadata.read(limits.MAX_JSON_BYTES + 1), METADATA)
     limits.check_stamp(entries)
-    if str(entries.get("keras_version")).startswith("2."):
-        raise ValueError("It is from Keras 2, whose files are not supported. Save it with Keras 3.")
     return entries, limits.parse_json(config.read(limits.MAX_JSON_BYTES + 1), CONFIG)

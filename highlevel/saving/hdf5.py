@@ -30,20 +30,28 @@ _FILTERS = {
 
 def write(file: IO[bytes], groups: Iterable[Group], marks: Mapping[str, str] | None = None) -> None:
     """Write groups of arrays. `marks` become attributes of the file."""
+    with created(file, marks) as root:
+        for path, owner, arrays in groups:
+            group = root.create_group(path)
+            group.attrs["name"] = owner
+            for key, array in arrays.items():
+                write_array(group, key, np.asarray(array))
+
+
+@contextmanager
+def created(file: IO[bytes], marks: Mapping[str, str] | None = None) -> Iterator[h5py.File]:
+    """Yield a new HDF5 file that has our stamp, and `marks`, as attributes."""
     # From version 1.10 on, HDF5 keeps checksums of its own structure. The chunk cache is off
     # because it writes from a destructor, where a full disk is not reported and then crashes HDF5.
     with h5py.File(file, "w", libver=("v110", "v110"), rdcc_nbytes=0) as root:
         for key, value in {**limits.stamp(), **(marks or {})}.items():
             # Text of a fixed length lies where those checksums cover it.
             root.attrs[key] = np.bytes_(value) if isinstance(value, str) else value
-        for path, owner, arrays in groups:
-            group = root.create_group(path)
-            group.attrs["name"] = owner
-            for key, array in arrays.items():
-                _write_array(group, key, np.asarray(array))
+        yield root
 
 
-def _write_array(group: h5py.Group, key: str, array: np.ndarray) -> None:
+def write_array(group: h5py.Group, key: str, array: np.ndarray) -> None:
+    """Add a dataset, with checksums."""
     if dtypes.from_numpy(array.dtype) == "string":
         dataset = group.create_dataset(key, data=array.astype(object), dtype=h5py.string_dtype())
         dataset.attrs["text_crc32"] = np.uint32(_crc32(array.astype(object)))
@@ -108,18 +116,13 @@ class Store(Mapping[str, np.ndarray]):
                 raise ValueError(f"The dataset '{dataset.name}' is in another shard too.")
             self._datasets[key], self._shards[key] = dataset, shard
 
-    def joined(self, other: "Store") -> "Store":
-        """Return a store with the datasets of both."""
-        both = Store()
-        both._datasets, both._shards = (
-            self._datasets | other._datasets,
-            self._shards | other._shards,
-        )
-        return both
-
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Return the shape under each key, without reading any values."""
         return {key: dataset.shape for key, dataset in self._datasets.items()}
+
+    def shape(self, key: str) -> tuple[int, ...]:
+        """Return the shape under one key."""
+        return self._datasets[key].shape
 
     def dtype(self, key: str) -> np.dtype:
         """Return the type of the values under a key."""
@@ -139,7 +142,7 @@ class Store(Mapping[str, np.ndarray]):
     def _read(self, key: str) -> Iterator[tuple[Piece, np.ndarray]]:
         dataset, checksum = self._datasets[key], 0
         shard = f" in '{self._shards[key]}'" if key in self._shards else ""
-        with _damage_reported(f"The dataset '{dataset.name}'{shard}"):
+        with damage_reported(f"The dataset '{dataset.name}'{shard}"):
             name = "text_crc32" if dataset.dtype.hasobject else "crc32"
             expected = dataset.attrs[name] if name in dataset.attrs else None
             for piece in _pieces(dataset):
@@ -169,36 +172,36 @@ def read(file: IO[bytes], marks: Mapping[str, str] | None = None) -> Iterator[di
 
     The file must have been written with these `marks`.
     """
-    size = file.seek(0, os.SEEK_END)
-    with _damage_reported("The HDF5 file"):
-        root = h5py.File(file, "r", rdcc_nbytes=0)  # Each open dataset would keep a cache.
-    with root:
-        with _damage_reported("The HDF5 file"):
-            limits.check_stamp(root.attrs)
-            if any(root.attrs.get(key) != str(x).encode() for key, x in (marks or {}).items()):
-                raise ValueError("It belongs to another save.")
-            _refuse_legacy(root)
-            stores = _index(root, size)
+    with opened(file, marks) as (_, stores):
         if "vars" not in stores and not any(path.endswith("/vars") for path in stores):
             raise ValueError("It is an HDF5 file, but not one of Keras's weights.")
         yield stores
 
 
 @contextmanager
-def _damage_reported(what: str) -> Iterator[None]:
+def opened(
+    file: IO[bytes], marks: Mapping[str, str] | None = None
+) -> Iterator[tuple[h5py.File, dict[str, Store]]]:
+    """Like `read`, for a file of any layout. Its root comes too, and has no links below it."""
+    size = file.seek(0, os.SEEK_END)
+    with damage_reported("The HDF5 file"):
+        root = h5py.File(file, "r", rdcc_nbytes=0)  # Each open dataset would keep a cache.
+    with root:
+        with damage_reported("The HDF5 file"):
+            limits.check_stamp(root.attrs)
+            if any(root.attrs.get(key) != str(x).encode() for key, x in (marks or {}).items()):
+                raise ValueError("It belongs to another save.")
+            stores = _index(root, size)
+        yield root, stores
+
+
+@contextmanager
+def damage_reported(what: str) -> Iterator[None]:
     """h5py reports damage under many types."""
     try:
         yield
     except (OSError, KeyError, RuntimeError, OverflowError, TypeError) as error:
         raise ValueError(f"{what} is cut short or damaged: {error}.") from error
-
-
-def _refuse_legacy(root: h5py.File) -> None:
-    if any(key in root.attrs for key in ("model_config", "layer_names", "layer_names0")):
-        raise ValueError(
-            "It is in the legacy HDF5 format of Keras 1 and 2, which is not supported. Open it "
-            "with Keras, and save it again as a `.keras` or `.weights.h5` file."
-        )
 
 
 def _index(root: h5py.File, file_size: int) -> dict[str, Store]:

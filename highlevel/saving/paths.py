@@ -41,24 +41,23 @@ def walk(model: Layer, skipped: Iterable[Any] = ()) -> list[Stop]:
         if isinstance(obj, Layer | Optimizer):
             yield Stop(obj, f"{path}vars", holder)
         is_container = isinstance(obj, CONTAINERS)
-        for name, child in _items(obj) if is_container else _attributes(obj):
+        for name, child in items(obj) if is_container else attributes(obj):
             yield from visit(child, f"{path}{name}/", holder if is_container else obj)
 
     return list(visit(model, "", None))
 
 
-def _items(container: Any) -> Iterator[tuple[str, Any]]:
+def items(container: Any) -> Iterator[tuple[str, Any]]:
     """Name items by class, and number the repeats. A dictionary's keys play no part."""
     uses: Counter[str] = Counter()
-    items = container.values() if isinstance(container, dict) else container
-    for item in items:
+    for item in container.values() if isinstance(container, dict) else container:
         if isinstance(item, HOLDERS):
             name = "container" if isinstance(item, CONTAINERS) else snake_case(type(item).__name__)
             yield f"{name}_{uses[name]}" if uses[name] else name, item
             uses[name] += 1
 
 
-def _attributes(obj: Any) -> Iterator[tuple[str, Any]]:
+def attributes(obj: Any) -> Iterator[tuple[str, Any]]:
     """Yield attributes in sorted order, private ones last. A graph's `layers` lead the way."""
     names = {name for name in dir(obj) if not _is_bookkeeping(obj, name)}
     first = ["layers"] if isinstance(obj, Sequential | Functional) else []

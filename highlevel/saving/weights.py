@@ -8,15 +8,15 @@ import numpy as np
 
 from highlevel import allowance
 from highlevel.layers import Layer
-from highlevel.optimizers import LossScaleOptimizer, Nadam, Optimizer
+from highlevel.optimizers import LossScaleOptimizer, Optimizer
 from highlevel.saving import assets, hdf5, limits
 from highlevel.saving.hdf5 import Group, Store
 from highlevel.saving.paths import Stop, walk
 from highlevel.warn import warn_once
 from lowlevel import Variable, context, storage
 
-# Inside a `LossScaleOptimizer`, Keras does not count the last variable of `Nadam`, and would skip
-# an optimizer that came with one too many. So that one has a group of its own, below the owner's.
+# Inside a `LossScaleOptimizer`, Keras loses count of some variables of `Nadam` and `Adafactor`, and
+# would skip an optimizer that came with more. So those have a group of their own, beside `vars`.
 UNLISTED = "unlisted_"
 
 
@@ -33,15 +33,20 @@ def groups_of(model: Layer, skipped: Iterable[Any] = ()) -> Iterator[Group]:
     """Yield the groups that a weights file has for `model`."""
     _check_nothing_is_lost(model)
     for stop in walk(model, skipped):
-        values = _values_of(stop.obj)
-        if _wrapped_nadam(stop):
-            yield _unlisted_group(stop), stop.obj.name, dict([values.popitem()])
-        yield stop.group, stop.obj.name, values
+        if unlisted := _unlisted(stop):
+            yield stop.group, stop.obj.name, _views_of(_listed(stop))
+            yield _unlisted_group(stop), stop.obj.name, _views_of(unlisted)
+        else:
+            yield stop.group, stop.obj.name, _values_of(stop.obj)
+
+
+def _views_of(variables: list[Any]) -> dict[str, Any]:
+    return {str(index): np.asarray(variable) for index, variable in enumerate(variables)}
 
 
 def _values_of(obj: Layer | Optimizer) -> dict[str, Any]:
     if _is_inherited(obj, "save_own_variables"):  # The same, but with views in place of copies.
-        return {str(index): np.asarray(x) for index, x in enumerate(_own_variables(obj))}
+        return _views_of(_own_variables(obj))
     values: dict[str, Any] = {}
     obj.save_own_variables(values)
     return values
@@ -52,11 +57,20 @@ def _is_inherited(obj: Layer | Optimizer, method: str) -> bool:
     return getattr(getattr(obj, method), "__func__", None) is getattr(base, method)
 
 
-def _wrapped_nadam(stop: Stop) -> Any:
-    """Return the built `Nadam` in a `LossScaleOptimizer`, if `stop` is either of the two."""
+def _wrapped(stop: Stop) -> Any:
+    """Return the optimizer in a `LossScaleOptimizer`, if `stop` is either of the two."""
     wrapper = stop.holder if isinstance(stop.holder, LossScaleOptimizer) else stop.obj
-    inner = wrapper.inner_optimizer if isinstance(wrapper, LossScaleOptimizer) else None
-    return inner if type(inner) is Nadam and inner.built else None
+    return wrapper.inner_optimizer if isinstance(wrapper, LossScaleOptimizer) else None
+
+
+def _unlisted(stop: Stop) -> list[Any]:
+    inner = _wrapped(stop)
+    return inner._unlisted_when_wrapped() if inner and inner.built else []
+
+
+def _listed(stop: Stop) -> list[Any]:
+    unlisted = set(_unlisted(stop))
+    return [variable for variable in stop.obj.variables if variable not in unlisted]
 
 
 def _unlisted_group(stop: Stop) -> str:
@@ -141,13 +155,13 @@ def restore(
                 else:
                     _restore_own(stop.obj, stores.get(stop.group, Store()), transfer)
             except Mismatch as mismatch:
-                _pass_over(stop.obj, mismatch, skip_mismatch)
+                pass_over(stop.obj, mismatch, skip_mismatch)
             if asset_root and hasattr(stop.obj, "load_assets"):
                 assets.hand_over(stop, asset_root)
     transfer.finish()
 
 
-def _pass_over(obj: Layer | Optimizer, mismatch: Mismatch, skip_mismatch: bool) -> None:
+def pass_over(obj: Layer | Optimizer, mismatch: Mismatch, skip_mismatch: bool) -> None:
     if isinstance(obj, Optimizer):
         warn_once(
             f"Skipping variable loading for optimizer '{obj.name}'. {mismatch} To restore it, use "
@@ -173,14 +187,13 @@ def _restore_optimizer(stop: Stop, stores: Mapping[str, Store], transfer: Transf
         if is_the_models and not (saved_unused or optimizer.built):
             with context.escape():
                 optimizer.build(stop.holder.trainable_variables)
-        nadam = _wrapped_nadam(stop)
-        if not nadam or len(store) == len(optimizer.variables):
-            _restore_own(optimizer, store, transfer)
-        elif unlisted := stores.get(_unlisted_group(stop)):
-            _restore_own(optimizer, store.joined(unlisted), transfer)
-        else:  # Keras wrote the file, and lost that variable. It follows from the step count.
-            _restore_variables(optimizer, optimizer.variables[:-1], store, transfer)
-            nadam._recompute_product()
+        if not _unlisted(stop) or len(store) == len(optimizer.variables):
+            return _restore_own(optimizer, store, transfer)
+        _restore_variables(optimizer, _listed(stop), store, transfer)
+        if unlisted := stores.get(_unlisted_group(stop)):
+            _restore_variables(optimizer, _unlisted(stop), unlisted, transfer)
+        else:
+            _wrapped(stop)._recompute_unlisted()
 
 
 def _restore_own(obj: Layer | Optimizer, store: Store, transfer: Transfer) -> None:
@@ -205,16 +218,21 @@ def _check_shapes(obj: Layer | Optimizer, variables: list[Any], store: Store) ->
             f"{len(saved)} for it."
         )
     for index, variable in enumerate(variables):
-        if saved[str(index)] != variable.shape:
-            raise Mismatch(
-                f"Weight '{_label(variable)}' has shape {variable.shape}, but the saved one has "
-                f"shape {saved[str(index)]}."
-            )
-        if (store.dtype(str(index)).kind in "OS") != (variable.dtype == "string"):
-            raise Mismatch(
-                f"Weight '{_label(variable)}' is of type {variable.dtype}, but only one of it and "
-                "the saved one is text."
-            )
+        check_fit(variable, saved[str(index)], store.dtype(str(index)))
+
+
+def check_fit(variable: Variable, shape: tuple[int, ...], dtype: np.dtype) -> None:
+    """Raise a `Mismatch` unless `variable` can take saved values of this shape and type."""
+    if shape != variable.shape:
+        raise Mismatch(
+            f"Weight '{_label(variable)}' has shape {variable.shape}, but the saved one has "
+            f"shape {shape}."
+        )
+    if (dtype.kind in "OS") != (variable.dtype == "string"):
+        raise Mismatch(
+            f"Weight '{_label(variable)}' is of type {variable.dtype}, but only one of it and "
+            "the saved one is text."
+        )
 
 
 def _label(variable: Variable) -> str:

@@ -1,5 +1,6 @@
-"""Seeds, preparing arrays, a progress bar, and the registry of your own classes."""
+"""Seeds, reading files, preparing arrays, a progress bar, and the registry of your own classes."""
 
+import importlib
 import numbers
 import random
 from collections.abc import Collection
@@ -34,6 +35,27 @@ __all__ = [
 # fmt: on
 
 Sequence = PyDataset  # Its name in Keras 2.
+
+# These are imported on first use, from the modules that they follow.
+_LATER = {
+    "layers.feature_space": "FeatureSpace",
+    "media.directories": """audio_dataset_from_directory image_dataset_from_directory
+        text_dataset_from_directory""",
+    "media.pictures": "array_to_img img_to_array load_img save_img",
+    "media.slicing": "split_dataset timeseries_dataset_from_array",
+}
+_HOMES = {name: home for home, names in _LATER.items() for name in names.split()}
+__all__ += sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'highlevel.utils' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"highlevel.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def set_random_seed(seed: int) -> None:

@@ -1,3 +1,5 @@
 """The helpers for raw data that older courses teach. New code uses the preprocessing layers."""
 
-__all__: list[str] = []
+from highlevel.preprocessing import sequence, text
+
+__all__ = ["sequence", "text"]

@@ -120,3 +120,29 @@ def runs(starts: Any, lengths: Any, steps: Any = 1) -> list[np.ndarray]:
     splits, lengths = splits_of(lengths), np.asarray(lengths, "int64")
     spread = lambda x: np.repeat(np.broadcast_to(x, lengths.shape), lengths)
     return [splits, spread(starts) + (np.arange(splits[-1]) - spread(splits[:-1])) * spread(steps)]
+
+
+def ranges(starts: Tensor, limits: Tensor, steps: Tensor) -> Sequence[Tensor]:
+    """Return the splits and the values of rows that count from `starts` to before `limits`."""
+
+    def count(*arrays: np.ndarray) -> list[np.ndarray]:
+        starts, limits, steps = np.broadcast_arrays(*map(np.atleast_1d, arrays))
+        if starts.ndim > 1 or not steps.all():
+            raise ValueError("A range takes numbers or vectors, and steps that are not 0.")
+        return runs(
+            starts, np.maximum(np.ceil((limits - starts) / steps), 0).astype("int64"), steps
+        )
+
+    results = [((None,), "int64"), ((None,), starts.dtype)]
+    return call_host(count, [starts, limits, steps], results, pure=True)
+
+
+def where(mask: Tensor, length: Any) -> Tensor:
+    """Return the positions at which a vector of that length is true."""
+
+    def find(mask: np.ndarray, length: np.ndarray) -> list[np.ndarray]:
+        if len(mask) != length:
+            raise ValueError(f"A mask of {len(mask)} entries does not fit {length} values.")
+        return [np.flatnonzero(mask)]
+
+    return _integers(find, [mask, length], (None,))[0]

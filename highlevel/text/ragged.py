@@ -194,14 +194,14 @@ class RaggedTensor(tree.Branch, Operators):
         if self.uniform_row_length is None:
             raise ValueError("A ragged axis has no entry that all rows share. Use a slice of it.")
         positions = self.row_splits[:-1] + range(self.uniform_row_length)[key]
-        return _take_rows(self.values, positions)[slice(None), *rest]
+        return take_rows(self.values, positions)[slice(None), *rest]
 
     def _take(self, rows: Tensor) -> Self:
         taken = self._rearranged(*partitions.picked(self.row_splits, rows))
         return type(self)(taken.values, taken.row_splits, self.uniform_row_length)
 
     def _rearranged(self, splits: Tensor, positions: Tensor) -> Self:
-        return type(self)(_take_rows(self.values, positions), splits)
+        return type(self)(take_rows(self.values, positions), splits)
 
     def _op(self, name: str) -> Callable[..., Any]:
         op = getattr(ops, name)
@@ -278,7 +278,7 @@ def concatenate(parts: Sequence[Any]) -> Any:
     return RaggedTensor.from_row_lengths(concatenate([x.values for x in parts]), lengths)
 
 
-def _take_rows(x: Any, rows: Tensor) -> Any:
+def take_rows(x: Any, rows: Tensor) -> Any:
     return x._take(rows) if is_ragged(x) else ops.take(x, rows, axis=0)
 
 

@@ -13,17 +13,23 @@ from highlevel.compat.tf._tensors import extend_tensors as _extend_tensors
 
 # Nothing is imported until it is asked for. These are the modules, such as `tf.math`.
 _MODULES = [
+    "audio",
     "data",
     "dtypes",
     "errors",
+    "image",
     "linalg",
+    "lookup",
     "math",
+    "ragged",
     "random",
+    "strings",
 ]
 
 # The other names, after the module that each comes from. A dot begins one of this package.
 _NAMES = {
     "highlevel.data": "RaggedTensorSpec TensorSpec",
+    "highlevel.text": "RaggedTensor",
     "highlevel": "initializers losses metrics optimizers",
     "lowlevel": "IndexedSlices Tensor",
     "lowlevel.ops": "is_tensor",
@@ -50,6 +56,7 @@ _NAMES = {
         logical_or maximum minimum multiply negative not_equal pow reduce_all reduce_any
         reduce_logsumexp reduce_max reduce_mean reduce_min reduce_prod reduce_sum round scalar_mul
         sigmoid sign sin sinh sqrt square subtract tan tanh truediv""",
+    ".strings": "as_string",
     "._tensors": "DType TensorShape newaxis",
     ".dtypes": """as_dtype bfloat16 bool complex64 complex128 double float16 float32 float64 half
         int8 int16 int32 int64 string uint8 uint16 uint32 uint64""",

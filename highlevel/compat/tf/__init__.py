@@ -14,16 +14,22 @@ from highlevel.compat.tf._tensors import extend_tensors as _extend_tensors
 # Nothing is imported until it is asked for. These are the modules, such as `tf.math`.
 _MODULES = [
     "audio",
+    "config",
     "data",
+    "debugging",
     "dtypes",
     "errors",
     "image",
     "linalg",
     "lookup",
     "math",
+    "nest",
+    "nn",
     "ragged",
     "random",
+    "signal",
     "strings",
+    "test",
 ]
 
 # The other names, after the module that each comes from. A dot begins one of this package.
@@ -50,6 +56,7 @@ _NAMES = {
     "._tensor_array": "TensorArray",
     "._variables": """Module Variable constant_initializer ones_initializer
         random_normal_initializer random_uniform_initializer zeros_initializer""",
+    ".debugging": "Assert assert_equal assert_greater assert_less assert_rank",
     ".linalg": "einsum matmul norm tensordot",
     ".math": """abs acos acosh add add_n argmax argmin asin asinh atan atan2 atanh cos cosh cumsum
         divide equal exp floor greater greater_equal less less_equal logical_and logical_not

@@ -10,6 +10,7 @@ import weakref
 from typing import Any, Self
 
 import lowlevel
+from highlevel import deferred
 from highlevel.compat.tf._arguments import ops_in
 from highlevel.compat.tf._front import absent, op
 from lowlevel import Tensor, context, dtypes, ops, shapes
@@ -53,6 +54,8 @@ def _source(kind: str, seed: Any) -> Any:
 def set_seed(seed: int | None) -> None:
     """Restart all sequences of draws from `seed`."""
     _sequences.global_seed = seed if seed is None else operator.index(seed)
+    if deferred.is_building():
+        deferred.current_graph().seed = seed
     with context.escape():
         draws.set_seed(python_random.SystemRandom().getrandbits(32) if seed is None else seed)
         for state, own_seed in list(_sequences.seeds.items()):

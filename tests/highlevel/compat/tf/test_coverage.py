@@ -39,7 +39,7 @@ def public_names(module, prefix=""):
         value = getattr(module, name)
         if not isinstance(value, types.ModuleType):
             yield prefix + name
-        elif value.__name__ == f"{module.__name__}.{name}":
+        elif value.__name__ == f"{module.__name__}.{name}" and name != "compat":  # It has its own.
             yield from public_names(value, f"{prefix}{name}.")
 
 

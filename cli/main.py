@@ -144,6 +144,20 @@ def predict(**options: Any) -> None:
     predict(**options)
 
 
+@main.command()
+@click.argument("file")
+@_json
+def inspect(**options: Any) -> None:
+    """Show the layers and tensors in FILE, and what wrote it.
+
+    FILE is a model or weights file of any Keras; a checkpoint's prefix or folder, also
+    TensorFlow's; or a SavedModel's folder. Its checksums are verified, and no model is built.
+    """
+    from .inspect import inspect
+
+    inspect(**options)
+
+
 @main.command(context_settings={"allow_interspersed_args": False})
 @click.option("-m", "as_module", is_flag=True, help="SCRIPT names a module, as for python -m.")
 @click.argument("script")

@@ -4,10 +4,11 @@ import os
 import time
 from typing import Any
 
-from highlevel.checkpoints import directory, late, objects
+from highlevel.checkpoints import directory, late, native, objects
 from highlevel.checkpoints.directory import Path
 from highlevel.checkpoints.reader import open_tensors
-from highlevel.checkpoints.restoring import Restoration, Status
+from highlevel.checkpoints.restoring import Restoration
+from highlevel.checkpoints.status import Status
 from lowlevel import Module, Variable, context
 from lowlevel.tracing import TracingError
 
@@ -49,7 +50,7 @@ class Checkpoint(Module):
         if waiter and name not in vars(self) and objects.is_tracked(value):
             index = waiter.restoration.nodes[waiter.node].children.get(name)
             if index is not None:
-                waiter.restoration.start([(value, index), *self._waiting_optimizers(waiter)])
+                waiter.restoration.add([(value, index), *self._waiting_optimizers(waiter)])
         vars(self)[name] = value
 
     @staticmethod
@@ -68,15 +69,14 @@ class Checkpoint(Module):
         return vars(self)["save_counter"]
 
     def _roots(self) -> list[Any]:
-        return [self, self.root] if objects.is_tracked(vars(self).get("root")) else [self]  # type: ignore[attr-defined]
+        root = vars(self).get("root")
+        return [self, root] if objects.is_tracked(root) else [self]
 
     def write(self, file_prefix: Path, options: None = None) -> str:
         """Write the file `file_prefix + ".state.h5"`, and return `file_prefix`.
 
         If that fails or is killed, a file that was there before is still whole.
         """
-        from highlevel.checkpoints import native
-
         _check_call("write", options)
         prefix = os.fspath(file_prefix)
         nodes, arrays = objects.capture(self._roots())
@@ -112,9 +112,7 @@ class Checkpoint(Module):
                 f"'{saved.path}' holds tensors by name, and not the objects of a `Checkpoint`. "
                 "Use `warm_start`, `load_checkpoint`, or for Keras's files `model.load_weights`."
             )
-        restoration = Restoration(saved)
-        restoration.start([(root, 0) for root in self._roots()])
-        return Status(self, restoration)
+        return Status(self, Restoration(saved, self._roots()))
 
     def restore(self, save_path: Path | None, options: None = None) -> Status:
         """Give the objects their saved values. If the file is damaged or misfits, none changes.
@@ -124,11 +122,15 @@ class Checkpoint(Module):
         `assert_consumed()` and `assert_existing_objects_matched()`.
 
         Args:
-            save_path: What `save` or `latest_checkpoint` returned. With None, nothing happens.
+            save_path: What `save` or `latest_checkpoint` returned, also TensorFlow's. With None,
+                nothing happens.
             options: Not supported.
         """
         _ = self.save_counter
         return self.read(save_path, options)
+
+    def sync(self) -> None:
+        """Wait for saves to finish. Each has, by the time that `save` returns."""
 
 
 def _check_call(method: str, options: None, in_trace: bool = False) -> None:

@@ -41,6 +41,16 @@ def exists(prefix: str) -> bool:
     return os.path.isfile(prefix + SUFFIX) or os.path.isfile(prefix + TENSORFLOW_SUFFIX)
 
 
+def without_suffix(path: str) -> str:
+    """Return the prefix of the checkpoint to which a file belongs."""
+    return re.sub(_ANY_SUFFIX + "$", "", path)
+
+
+def is_companion(path: str) -> bool:
+    """Return whether a file only goes with an `.index` file, which is the one to open."""
+    return without_suffix(path) != path and not path.endswith((SUFFIX, TENSORFLOW_SUFFIX))
+
+
 def remove(prefix: str) -> None:
     """Delete the files of a checkpoint."""
     folder, name = os.path.split(prefix)

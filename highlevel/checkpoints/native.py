@@ -5,21 +5,23 @@ any character. `checkpoint/vars/index` is a JSON document that names them, and l
 """
 
 import json
-import math
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
+import h5py
 import numpy as np
 
 from highlevel.checkpoints.directory import SUFFIX
-from highlevel.checkpoints.tensors import Node, SavedTensors, split_strings
+from highlevel.checkpoints.tensors import Node, SavedTensors, pruned, split_strings
 from highlevel.files import atomic_write
-from highlevel.saving import hdf5, limits
+from highlevel.saving import archive, hdf5, limits
 from lowlevel import dtypes, storage
 from lowlevel.shapes import Spec
 
-INDEX_GROUP, _TENSOR_GROUP = "checkpoint/vars", "tensors/vars"
+_MARK = "highlevel_content"
+_INDEX_GROUP, _TENSOR_GROUP = "checkpoint/vars", "tensors/vars"
 
 
 def write(
@@ -39,12 +41,12 @@ def write(
     text = json.dumps(index).encode()
     limits.parse_json(text, "The checkpoint's index")  # Write nothing that loading would refuse.
     groups = [
-        (INDEX_GROUP, "checkpoint", {"index": np.frombuffer(text, np.uint8)}),
+        (_INDEX_GROUP, "checkpoint", {"index": np.frombuffer(text, np.uint8)}),
         (_TENSOR_GROUP, "tensors", {str(i): _packed(a) for i, a in enumerate(arrays.values())}),
     ]
     os.makedirs(os.path.dirname(prefix) or ".", exist_ok=True)
     with atomic_write(prefix + SUFFIX) as file:
-        hdf5.write(file, groups)
+        hdf5.write(file, groups, {_MARK: "checkpoint"})
 
 
 def _packed(array: np.ndarray) -> np.ndarray:
@@ -56,27 +58,44 @@ def _packed(array: np.ndarray) -> np.ndarray:
     return np.frombuffer(b"".join([lengths.tobytes(), *strings]), np.uint8)
 
 
+def is_native(path: str) -> bool:
+    """Tell one of our checkpoints by its content, in case it has been renamed."""
+    with suppress(OSError, RuntimeError, KeyError), h5py.File(path, "r", locking=False) as root:
+        return root.attrs.get(_MARK) == b"checkpoint"
+    return False
+
+
 class NativeTensors(SavedTensors):
     """Reads what `write` wrote."""
 
     def _open(self) -> None:
-        file = self._files.enter_context(open(self.path, "rb"))  # noqa: SIM115
+        file = self._files.enter_context(archive.open_ordinary(self.path))
         stores = self._files.enter_context(hdf5.read(file))
-        if INDEX_GROUP not in stores:
+        if _INDEX_GROUP not in stores:
             raise ValueError("It is an HDF5 file, but not a checkpoint.")
-        index = limits.parse_json(stores[INDEX_GROUP]["index"].tobytes(), "Its index")
+        index = limits.parse_json(stores[_INDEX_GROUP]["index"].tobytes(), "Its index")
         self.format, self.writer = "checkpoint", f"highlevel {index['highlevel_version']}"
-        self.metadata, self.nodes = index["metadata"], [Node(*node) for node in index["objects"]]
-        self._store, self._datasets = stores[_TENSOR_GROUP], {}
+        self.metadata = index["metadata"]
+        self.nodes = pruned([Node(*node) for node in index["objects"]])  # That checks the edges.
+        self._store, self._keys = stores[_TENSOR_GROUP], {}
+        stored = self._store.shapes()
         for position, (name, dtype, shape) in enumerate(index["tensors"]):
-            self.specs[name] = Spec(tuple(shape), dtypes.standardize(dtype))
-            self._datasets[name] = str(position)
+            spec, key = Spec(tuple(shape), dtypes.standardize(dtype)), str(position)
+            fits = (
+                8 * spec.size <= stored[key][0] if dtype == "string" else spec.shape == stored[key]
+            )
+            if not fits:
+                raise ValueError(f"It is damaged: the tensor {name!r} is not what its index says.")
+            self.specs[name], self._keys[name] = spec, key
 
-    def _read(self, name: str) -> np.ndarray:
-        array, (shape, dtype) = self._store[self._datasets[name]], self.specs[name]
-        if dtype == "string":
-            lengths = np.frombuffer(array, "<u8", math.prod(shape))
-            return split_strings(array[lengths.nbytes :].tobytes(), lengths.tolist(), shape)
-        if (array.shape, dtypes.from_numpy(array.dtype)) != (shape, dtype):
-            raise ValueError(f"It is damaged: the tensor {name!r} is not what its index says.")
-        return array.astype(dtypes.to_numpy(dtype), copy=False)  # In this machine's byte order.
+    def _verify(self, name: str) -> None:
+        self._store.verify(self._keys[name])
+
+    def _read_into(self, name: str, array: np.ndarray) -> None:
+        if self.specs[name].dtype != "string":
+            return self._store.read_into(self._keys[name], array)
+        packed = self._store[self._keys[name]]
+        lengths = np.frombuffer(packed, "<u8", array.size)
+        array[...] = split_strings(
+            packed[lengths.nbytes :].tobytes(), lengths.tolist(), array.shape
+        )

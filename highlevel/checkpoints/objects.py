@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from highlevel.checkpoints import states
-from highlevel.checkpoints.tensors import VALUE_SUFFIX, Node
+from highlevel.checkpoints.tensors import VALUE_SUFFIX, Node, pruned
 from highlevel.layers import Layer
 from highlevel.models import Model, Sequential
 from highlevel.models.functional import Functional
@@ -94,8 +94,8 @@ def capture(roots: list[Any]) -> tuple[list[Node], dict[str, Any]]:
             arrays[key := path + VALUE_SUFFIX] = storage.to_host(obj._cell.array)
             nodes[index] = nodes[index]._replace(key=key, name=getattr(obj, "path", obj.name))
         elif states.has_state(obj):
-            nodes[index] = nodes[index]._replace(state=states.encode(obj.get_state(), path, arrays))
-    return _pruned(nodes), arrays
+            nodes[index] = nodes[index]._replace(state=states.encode(states.get(obj), path, arrays))
+    return pruned(nodes), arrays
 
 
 class _Graph:
@@ -131,25 +131,3 @@ class _Graph:
                     node.slots.append((self.places[id(weight)], name, place))
                 else:
                     self._link(optimizer, lone_slot_edge(optimizer, name, weight), slot, path)
-
-
-def _pruned(nodes: list[Node]) -> list[Node]:
-    """Drop what leads to no value, such as a layer's `kernel_size`."""
-    parents: list[list[int]] = [[] for _ in nodes]
-    for index, node in enumerate(nodes):
-        for child in node.children.values():
-            parents[child].append(index)
-    pending = [i for i, node in enumerate(nodes) if node.key or node.state or i == 0]
-    kept = set(pending)
-    while pending:
-        new = set(parents[pending.pop()]) - kept
-        kept |= new
-        pending += new
-    places = {old: new for new, old in enumerate(sorted(kept))}
-    return [
-        nodes[old]._replace(
-            children={name: places[i] for name, i in nodes[old].children.items() if i in kept},
-            slots=[(places[weight], name, places[slot]) for weight, name, slot in nodes[old].slots],
-        )
-        for old in places
-    ]

@@ -1,19 +1,55 @@
 """What `get_state` returns, split into a JSON document and the arrays that it points to."""
 
 import base64
+import io
+import tempfile
 from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from lowlevel import ops, storage
+from highlevel.layers import Layer
+from highlevel.saving import assets
+from lowlevel import ops
 
 MAX_DEPTH = 30  # A level takes up to three in JSON.
 
 
 def has_state(obj: Any) -> bool:
-    methods = (getattr(type(obj), name, None) for name in ("get_state", "set_state"))
-    return all(map(callable, methods))
+    """Return whether `obj` has more to save than variables."""
+    return _defines(obj, "get_state", "set_state") or _defines(obj, "save_assets", "load_assets")
+
+
+def _defines(obj: Any, *methods: str) -> bool:
+    return all(callable(getattr(type(obj), name, None)) for name in methods)
+
+
+def get(obj: Any) -> Any:
+    """Return the state of an object. That of a layer with assets is what it gives to a file."""
+    if _defines(obj, "get_state", "set_state"):
+        return obj.get_state()
+    store: dict[str, Any] = {}
+    if type(obj).save_own_variables is not Layer.save_own_variables:
+        obj.save_own_variables(store)
+    with tempfile.TemporaryDirectory() as root:
+        (folder := Path(root, assets.PREFIX)).mkdir()
+        obj.save_assets(str(folder))
+        files = {name: np.fromfile(Path(root, name), np.uint8) for name in assets.names_in(root)}
+    return {"variables": store, "assets": files}
+
+
+def put(obj: Any, state: Any) -> None:
+    """Undo `get`."""
+    if _defines(obj, "get_state", "set_state"):
+        return obj.set_state(state)
+    if state["variables"]:
+        obj.load_own_variables(state["variables"])
+    files = {name: partial(io.BytesIO, data) for name, data in state["assets"].items()}
+    with assets.unpacked(files) as root:
+        if root:
+            obj.load_assets(str(Path(root, assets.PREFIX)))
 
 
 def encode(state: Any, key: str, arrays: dict[str, Any]) -> Any:
@@ -71,7 +107,7 @@ def decode(document: Any, arrays: Mapping[str, np.ndarray]) -> Any:
             case {"tensor": name}:
                 return ops.convert_to_tensor(arrays[name])
             case {"text": name}:
-                return np.char.decode(storage.to_host(arrays[name]).astype(bytes))
+                return np.char.decode(arrays[name].astype(bytes))
         return x
 
     return visit(document)[0]

@@ -1,12 +1,13 @@
 """What the files of every format have in common: arrays by name, read one at a time."""
 
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from lowlevel import dtypes
 from lowlevel.shapes import Spec
 
 VALUE_SUFFIX = "/.ATTRIBUTES/VARIABLE_VALUE"  # TensorFlow ends a variable's key with this.
@@ -26,8 +27,18 @@ class Node(NamedTuple):
     state: Any = None  # What `get_state` returned, as `states.encode` gives it.
 
 
+class LayerEntry(NamedTuple):
+    """A layer that a file mentions, and how many others it lies inside."""
+
+    name: str
+    class_name: str
+    depth: int
+
+
 class SavedTensors(Mapping[str, np.ndarray]):
-    """An open file. A format's subclass fills the attributes in `_open`, and defines `_read`."""
+    """An open file. A format's subclass fills the attributes in `_open`, and reads values."""
+
+    is_tensorflows = False  # Whether `nodes` has TensorFlow's names for the steps.
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -40,7 +51,9 @@ class SavedTensors(Mapping[str, np.ndarray]):
         try:
             with self._damage_reported():
                 self._open()
-                self._check_nodes()
+                for node in self.nodes:
+                    if node.key is not None and node.key not in self.specs:
+                        raise ValueError(f"It is damaged: the tensor {node.key!r} is missing.")
         except BaseException:
             self._files.close()
             raise
@@ -48,17 +61,34 @@ class SavedTensors(Mapping[str, np.ndarray]):
     def _open(self) -> None:
         raise NotImplementedError
 
-    def _read(self, name: str) -> np.ndarray:
-        """Return a new array that has passed its checksum."""
+    def _read_into(self, name: str, array: np.ndarray) -> None:
         raise NotImplementedError
 
-    def _check_nodes(self) -> None:
-        for node in self.nodes:
-            targets = [*node.children.values(), *[i for w, _, s in node.slots for i in (w, s)]]
-            if not all(0 <= index < len(self.nodes) for index in targets):
-                raise ValueError("It is damaged: an object refers to one that is not there.")
-            if node.key is not None and node.key not in self.specs:
-                raise ValueError(f"It is damaged: the tensor {node.key!r} is missing.")
+    def _verify(self, name: str) -> None:
+        raise NotImplementedError
+
+    def _read(self, name: str) -> np.ndarray:
+        shape, dtype = self.specs[name]
+        self._read_into(name, array := np.empty(shape, numpy_type(dtype)))
+        return array
+
+    def read_into(self, name: str, array: np.ndarray) -> None:
+        """Fill an array of the right shape, a piece at a time. Damage may be found only after."""
+        with self._damage_reported():
+            self._read_into(name, array)
+
+    def verify(self, name: str) -> None:
+        """Raise if a tensor does not match its checksum. None of its values is kept."""
+        with self._damage_reported():
+            self._verify(name)
+
+    def variable_names(self) -> dict[str, str]:
+        """Return what the variable behind each tensor was called, as far as the file says."""
+        return {node.key: node.name for node in self.nodes if node.key and node.name}
+
+    def layers(self) -> list[LayerEntry]:
+        """Return the layers, if the format lists them."""
+        return []
 
     @contextmanager
     def _damage_reported(self) -> Iterator[None]:
@@ -68,7 +98,8 @@ class SavedTensors(Mapping[str, np.ndarray]):
             if isinstance(error, ImportError) or (isinstance(error, OSError) and error.errno):
                 raise  # It is not the content's fault.
             cause = error if isinstance(error, ValueError) else f"It is damaged: {error!r}."
-            raise DamageError(f"Cannot load '{self.path}'. {cause}") from error
+            # It may quote names from the file, which must not steer the user's terminal.
+            raise DamageError(printable(f"Cannot load '{self.path}'. {cause}")) from error
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self.specs:
@@ -90,6 +121,52 @@ class SavedTensors(Mapping[str, np.ndarray]):
 
     def __exit__(self, *error: object) -> None:
         self._files.close()
+
+
+def printable(value: Any) -> str:
+    """Spell out the characters with which a name could steer a terminal, or forge a line."""
+    return "".join(x if x.isprintable() else ascii(x)[1:-1] for x in str(value))
+
+
+def numpy_type(dtype: str) -> np.dtype:
+    """Return the type for a name, which may be one that only TensorFlow has, such as `int4`."""
+    if dtype not in dtypes.ALL:
+        dtypes.to_numpy("bfloat16")  # The package that it imports teaches NumPy these too.
+    return dtypes.to_numpy(dtype)
+
+
+def parents_of(nodes: list[Node]) -> list[list[int]]:
+    """Return, for each node, those that lead to it in one step."""
+    parents: list[list[int]] = [[] for _ in nodes]
+    for index, node in enumerate(nodes):
+        for target in [*node.children.values(), *[slot for *_, slot in node.slots]]:
+            if not 0 <= target < len(nodes):
+                raise ValueError("It is damaged: an object refers to one that is not there.")
+            parents[target].append(index)
+    return parents
+
+
+def leading_to(targets: Iterable[int], parents: list[list[int]]) -> set[int]:
+    """Return the nodes from which one of `targets` can be reached, and those themselves."""
+    found = set(pending := list(targets))
+    while pending:
+        new = set(parents[pending.pop()]) - found
+        found |= new
+        pending += new
+    return found
+
+
+def pruned(nodes: list[Node]) -> list[Node]:
+    """Drop what leads to no value, such as a layer's `kernel_size`."""
+    with_values = (index for index, node in enumerate(nodes) if node.key or node.state or not index)
+    places = {old: i for i, old in enumerate(sorted(leading_to(with_values, parents_of(nodes))))}
+    return [
+        nodes[old]._replace(
+            children={name: places[i] for name, i in nodes[old].children.items() if i in places},
+            slots=[(places[weight], name, places[slot]) for weight, name, slot in nodes[old].slots],
+        )
+        for old in places
+    ]
 
 
 def split_strings(data: bytes, lengths: list[int], shape: tuple[int, ...]) -> np.ndarray:

@@ -1,0 +1,56 @@
+"""`highlevel inspect`: what a file holds. No model is built, so none of its code is needed."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from highlevel.checkpoints.reader import open_tensors
+from highlevel.checkpoints.tensors import VALUE_SUFFIX, printable
+
+_MAX_PADDING = 80  # One long name does not widen its whole column.
+_MAX_INDENT = 20
+
+
+def inspect(file: str, as_json: bool) -> None:
+    """Verify `file`, and print what it holds."""
+    with open_tensors(file) as saved:
+        for name in saved:
+            saved.verify(name)
+        names = saved.variable_names()
+        facts = {
+            "file": saved.path,
+            "format": saved.format,
+            "written_by": saved.writer,
+            "values": sum(spec.size for spec in saved.specs.values()),
+        }
+        layers = [layer._asdict() for layer in saved.layers()]
+        tensors = [
+            {"name": name, "shape": list(shape), "dtype": dtype, "variable": names.get(name)}
+            for name, (shape, dtype) in saved.specs.items()
+        ]
+    if as_json:
+        click.echo(json.dumps({**facts, "layers": layers, "tensors": tensors}))
+        return
+    for name, value in facts.items():
+        click.echo(f"{name}: {printable(value)}")
+    indent = lambda layer: "  " * min(layer["depth"], _MAX_INDENT)
+    _table(("layer", "class"), [(indent(x) + x["name"], x["class_name"]) for x in layers])
+    _table(("tensor", "shape", "dtype", "variable"), [_row(**tensor) for tensor in tensors])
+
+
+def _row(name: str, shape: list[int], dtype: str, variable: str | None) -> tuple[Any, ...]:
+    return name.removesuffix(VALUE_SUFFIX), str(tuple(shape)), dtype, variable or ""
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Print the columns that have anything in them."""
+    columns = [
+        [title, *map(printable, cells)] for title, *cells in zip(header, *rows) if any(cells)
+    ]
+    if columns:
+        click.echo()
+    widths = [min(max(map(len, column)), _MAX_PADDING) for column in columns]
+    for cells in zip(*columns):
+        click.echo("  ".join(map(str.ljust, cells, widths)).rstrip())

@@ -123,10 +123,11 @@ def run(
     *args: Any,
     python: str = sys.executable,
     copies: int = 1,
+    script: str = __file__,
     **settings: str,
 ) -> Figures:
     """Measure in `copies` fresh processes at once, and return the worst of each figure."""
-    command = [python, __file__, "--one", json.dumps([measurement.__name__, *args])]
+    command = [python, script, "--one", json.dumps([measurement.__name__, *args])]
     # A pinned BLAS kernel would handicap whichever side uses NumPy.
     env = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")} | settings
     start = partial(subprocess.Popen, command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)

@@ -20,7 +20,7 @@ SUFFIX = ".cache"
 
 
 class Cache(Reader):
-    """The first pass is the same whenever it is made, so a count is enough to find a place in it."""
+    """The first pass is the same whenever it is made, so a count says where a reader is."""
 
     saved = ("position",)
 
@@ -30,12 +30,14 @@ class Cache(Reader):
     def start(self, memory: list[list[Block]], path: str) -> None:
         self.memory, self.path, self.position = memory, path, 0
         self.source: Reader | None = None
+        self.has_begun = False
 
     def produce(self, wanted: int) -> list[Outcome]:
-        if self.source is None:
+        if not self.has_begun:
+            self.has_begun = True
             self.source = self._open_source()
             self.source.skip(self.position)
-        if not (block := self.source.read(wanted)):
+        if not self.source or not (block := self.source.read(wanted)):
             return []
         self.position += block.size
         if self.position == self.stage._count and (extra := self.source.read(1)):

@@ -103,7 +103,7 @@ class Dataset(Creation):
         deterministic: bool | None = None,
         name: str | None = None,
     ) -> "Dataset":
-        """Like `flat_map`, but take `block_length` elements from `cycle_length` datasets in turn."""
+        """Like `flat_map`, but `cycle_length` datasets take turns of `block_length` elements."""
         is_automatic = cycle_length is None or cycle_length == AUTOTUNE
         cycle = _threads(AUTOTUNE) if is_automatic else whole("cycle_length", cycle_length, 1)
         run = 1 if block_length is None else whole("block_length", block_length, 1)
@@ -146,7 +146,7 @@ class Dataset(Creation):
         row_splits_dtype: Any = "int64",
         name: str | None = None,
     ) -> "Dataset":
-        """Batch elements of different sizes as ragged tensors. Those of a fixed shape stay dense."""
+        """Batch elements of different sizes as ragged tensors. A fixed shape stays dense."""
         if TensorSpec((), row_splits_dtype).dtype != "int64":
             raise ValueError("`row_splits_dtype` can only be int64.")
         stacking = batching.ragged_stacking(self)
@@ -284,8 +284,7 @@ class Dataset(Creation):
         inputs = [*(self._inputs if self._reader is order.Concatenate else [self]), dataset]
         counts = self._count, dataset._count
         count = sum(counts) if min(counts) >= 0 else max(x for x in counts if x < 0)
-        joined = Dataset(order.Concatenate, inputs, spec=common, count=count)
-        return joined
+        return Dataset(order.Concatenate, inputs, spec=common, count=count)
 
     def enumerate(self, start: int = 0, name: str | None = None) -> "Dataset":
         """Pair each element with its number, as Python's `enumerate` does."""

@@ -1,5 +1,6 @@
 """Running a user's function on elements: compiled over a whole block, or eagerly on each."""
 
+import functools
 import inspect
 import itertools
 from collections.abc import Callable, Sequence
@@ -22,6 +23,36 @@ MAX_SHAPES = 4  # Compiling costs more than it saves where most elements have a 
 _KEY = Spec((2,), "uint32")
 
 
+class Plan:
+    """A function as traced for one form of element, and the fastest way to run that graph."""
+
+    def __init__(self, traced: Traced) -> None:
+        self.traced, nodes = traced, traced.graph.nodes
+        specs = [x._spec for x in [*traced.graph.inputs, *[y for n in nodes for y in n.outputs]]]
+        self.assigns = bool(traced.written)
+        self.stands_alone = not self.assigns and all(shapes.known(*x.shape) for x in specs)
+        # Python in the middle would undo the gain, and effects could not be run a second time.
+        calls_python = any(n.primitive.sizes_by_values or n.primitive.has_effects for n in nodes)
+        has_text = any(x.dtype == "string" for x in specs)
+        self.compiles = not (calls_python or has_text or self.assigns)
+        values = lambda: [variable.value for variable in traced.variables]
+        self.jitted: Any = lowlevel.jit(lambda *inputs: traced.graph._replay([*inputs, *values()]))
+
+    def run_block(self, block: Block, keys: np.ndarray) -> Block | None:
+        """Run on all elements in one native call, or return None if that fails."""
+        columns = [np.require(x, requirements="CA") for x in block.columns]
+        try:
+            return Block(self.traced.structure, self.jitted._repeat(keys, *columns), block.size)
+        except (ArithmeticError, IndexError, ValueError):
+            return None  # Running them one by one shows which element is at fault.
+
+    def run_one(self, block: Block, index: int, key: np.ndarray) -> Block:
+        """Run on one element, node by node."""
+        values = [variable.value._array for variable in self.traced.variables]
+        results = self.traced.graph._run([key, *[x[index, ...] for x in block.columns], *values])
+        return Block(self.traced.structure, [np.asarray(x)[None] for x in results], 1)
+
+
 class ElementFunction:
     """The function of a `map`, a `filter` or the like. A tuple's parts are its arguments.
 
@@ -35,26 +66,23 @@ class ElementFunction:
                 f"Expected a function to call on each element, but got {function!r:.80}."
             )
         self.function = frozen(function)
-        self.traces: dict[Any, Traced | None] = {}  # By the elements' spec.
-        self.compiled: dict[Traced, Any] = {}
+        self.plans: dict[Any, Plan | None] = {}  # By the elements' form.
 
     def __call__(self, key: Tensor, element: Any) -> Any:
-        with _drawing(_keys_from(key)):
+        with context.using(keys=_keys_from(key)):
             result = self.function(*element) if type(element) is tuple else self.function(element)
         return tuple(result) if isinstance(result, list) else result
 
     def result_spec(self, spec: Any) -> Any:
         """Return the spec of the results, or None if only running the function can tell."""
-        traced = self._trace(spec)
-        if traced is None:
+        if not (plan := self._plan(spec)):
             self._check_arguments(len(spec) if type(spec) is tuple else 1)
             return None
-        return tree.unflatten(traced.structure, [TensorSpec(*x) for x in traced.results])
+        return tree.unflatten(plan.traced.structure, [TensorSpec(*x) for x in plan.traced.results])
 
     def is_native(self, spec: Any) -> bool:
         """Whether elements of this spec will need no Python."""
-        traced = None if spec is None else self._trace(spec)
-        return traced is not None and _compiles(traced)
+        return (plan := self._plan(spec)) is not None and plan.compiles
 
     def run(self, blocks: Sequence[Block], keys: np.ndarray, threads: int) -> list[Outcome]:
         """Return the results for all elements of `blocks`, in order."""
@@ -62,60 +90,39 @@ class ElementFunction:
         outcomes: list[Outcome] = []
         for block in blocks:
             own, keys = keys[: block.size], keys[block.size :]
-            traced = self._trace_for(block)
-            if traced and traced.written:
-                threads = 1  # It assigns variables, so the order matters.
-            if traced and _compiles(traced) and (result := self._run_compiled(traced, block, own)):
+            plan = self._plan_for(block)
+            threads = 1 if plan and plan.assigns else threads  # Then the order matters.
+            if plan and plan.compiles and (result := plan.run_block(block, own)):
                 outcomes += [*_outcomes_of(jobs, threads), result]
                 jobs = []
             else:
-                jobs += [self._job(traced, block, i, own[i]) for i in range(block.size)]
+                one = plan.run_one if plan and plan.stands_alone else self._run_eagerly
+                jobs += [functools.partial(one, block, i, key) for i, key in enumerate(own)]
         return outcomes + _outcomes_of(jobs, threads)
 
-    def _run_compiled(self, traced: Traced, block: Block, keys: np.ndarray) -> Block | None:
-        if traced not in self.compiled:
-            self.compiled[traced] = lowlevel.jit(lambda *inputs: _replay(traced, inputs))
-        columns = [np.require(x, requirements="CA") for x in block.columns]
-        try:
-            return Block(
-                traced.structure, self.compiled[traced]._repeat(keys, *columns), block.size
-            )
-        except Exception:
-            return None  # Running them one by one shows which element is at fault.
+    def _run_eagerly(self, block: Block, index: int, key: np.ndarray) -> Block:
+        return Block.of(self(Tensor._wrap(key), block.element(index)))
 
-    def _job(
-        self, traced: Traced | None, block: Block, index: int, key: Any
-    ) -> Callable[[], Block]:
-        if traced is None or traced.written or not _has_fixed_shapes(traced):
-            return lambda: Block.of(self(Tensor._wrap(key), block.element(index)))
-
-        def run_graph() -> Block:
-            values = [variable.value._array for variable in traced.variables]
-            results = traced.graph._run([key, *[x[index, ...] for x in block.columns], *values])
-            return Block(traced.structure, [x[None] for x in results], 1)
-
-        return run_graph
-
-    def _trace_for(self, block: Block) -> Traced | None:
+    def _plan_for(self, block: Block) -> Plan | None:
         if any(map(holds_objects, block.columns)):
             return None
-        if block.form not in self.traces and len(self.traces) > MAX_SHAPES:
-            return None
-        return self.traces.get(block.form) or self._trace(spec_of(block))
+        if block.form in self.plans or len(self.plans) > MAX_SHAPES:
+            return self.plans.get(block.form)
+        return self._plan(spec_of(block))
 
-    def _trace(self, spec: Any) -> Traced | None:
+    def _plan(self, spec: Any) -> Plan | None:
         leaves, structure = flatten(spec)
         if not all(isinstance(x, TensorSpec) and x.shape is not None for x in leaves):
             return None
         form = (structure, *[(x._spec.shape, dtypes.to_numpy(x.dtype)) for x in leaves])
-        if form not in self.traces:
+        if form not in self.plans:
             stand_ins = tree.unflatten(structure, [x._spec for x in leaves])
             try:
                 with apart():
-                    self.traces[form] = Traced(self._as_tensors, (_KEY, stand_ins), {})
+                    self.plans[form] = Plan(Traced(self._as_tensors, (_KEY, stand_ins), {}))
             except Exception:
-                self.traces[form] = None  # If it is a mistake, the eager call will raise it.
-        return self.traces[form]
+                self.plans[form] = None  # If it is a mistake, the eager call will raise it.
+        return self.plans[form]
 
     def _as_tensors(self, key: Tensor, element: Any) -> Any:
         result = self(key, element)
@@ -143,44 +150,17 @@ def element_keys(entropy: Sequence[int], first: int, count: int) -> np.ndarray:
     return keys
 
 
-def _drawing(keys: Any) -> Any:
-    vars(context.current).setdefault("keys", None)
-    return context.using(keys=keys)
-
-
 def _keys_from(key: Tensor) -> Callable[[Any], Tensor]:
     trace, draws = context.current.trace, itertools.count()
 
     def next_key(generator: Any) -> Tensor:
         if context.current.trace is not trace:  # That code will run again, with other elements.
-            with _drawing(None):
+            with context.using(keys=None):
                 return generator.next()
         offset = np.array([next(draws) * 0x9E3779B9 % 2**32, 0], "uint32")
         return generator.state.value * np.array([1, 0], "uint32") + key + offset
 
     return next_key
-
-
-def _replay(traced: Traced, inputs: Sequence[Tensor]) -> list[Tensor]:
-    return traced.graph._replay([*inputs, *[variable.value for variable in traced.variables]])
-
-
-def _tensors_of(traced: Traced) -> list[Tensor]:
-    return [*traced.graph.inputs, *[x for node in traced.graph.nodes for x in node.outputs]]
-
-
-def _has_fixed_shapes(traced: Traced) -> bool:
-    if not hasattr(traced, "has_fixed_shapes"):
-        fixed = all(shapes.known(*x._spec.shape) for x in _tensors_of(traced))
-        vars(traced)["has_fixed_shapes"] = fixed
-    return vars(traced)["has_fixed_shapes"]
-
-
-def _compiles(traced: Traced) -> bool:
-    """Python in the middle would undo the gain, and its effects could not be run again."""
-    calls_python = any(node.primitive.sizes_by_values for node in traced.graph.nodes)
-    has_text = any(x.dtype == "string" for x in _tensors_of(traced))
-    return not (calls_python or has_text or traced.written)
 
 
 def _outcomes_of(jobs: Sequence[Callable[[], Block]], threads: int) -> list[Outcome]:

@@ -1,13 +1,14 @@
 """The stages that call a user's function on each element."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from highlevel.data.blocks import Block
+from highlevel.data.blocks import Block, join_alike
 from highlevel.data.functions import ElementFunction, element_keys
-from highlevel.data.reader import Outcome, Reader
+from highlevel.data.reader import Outcome, Reader, capacity_for
 from highlevel.data.stage import Stage
 from lowlevel import tree
 from lowlevel.tensor import Tensor
@@ -35,8 +36,14 @@ class Map(Calling):
     capacity = 32  # Until results have shown how large they are.
 
     def produce(self, wanted: int) -> list[Outcome]:
-        outcomes = self.run(self.inputs[0].collect(max(min(wanted, self.capacity), self.threads)))
-        self.capacity = min([x.capacity for x in outcomes if isinstance(x, Block)], default=1)
+        # Threads wait for each other at the end, so each should have many elements before that.
+        capacity = self.capacity if self.threads == 1 else max(self.capacity, 16 * self.threads)
+        results = self.run(self.inputs[0].collect(max(min(wanted, capacity), self.threads)))
+        outcomes: list[Outcome] = []
+        for kind, run in itertools.groupby(results, type):
+            alike: list[Any] = list(run)
+            outcomes += join_alike(alike) if kind is Block else alike
+        self.capacity = capacity_for(outcomes)
         return outcomes
 
 
@@ -142,6 +149,13 @@ class Interleave(Calling):
     def _open(self, number: int, block: Block) -> Reader:
         lap = self.lap.within(self.lap.numbers.get(self.stage, 0), number)
         return as_dataset(self.call(number, block.element()))._open(lap)
+
+    def find_spec(self) -> Any:
+        """The first inner dataset speaks for all, unless the elements behind them vary in shape."""
+        shapes = [getattr(x, "shape", ()) for x in tree.leaves(self.stage._inputs[0].element_spec)]
+        varies = any(shape is None or None in shape[1:] for shape in shapes)
+        reader = None if varies else self._fill_slot()
+        return reader.stage.element_spec if reader else super().find_spec()
 
     def get_state(self) -> dict[str, Any]:
         return super().get_state() | {"slots": [x and x.get_state() for x in self.slots]}

@@ -143,14 +143,18 @@ class IgnoreErrors(Reader):
 
 
 class AssertCount(Reader):
-    saved = ("position",)
-    position = 0
+    saved = ("position", "has_ended")
+    position, has_ended = 0, False
 
     def produce(self, wanted: int) -> list[Outcome]:
+        if self.has_ended:
+            return []
         expected = self.stage._count
-        block = self.inputs[0].read(max(1, min(wanted, expected - self.position)))
-        self.position += block.size if block else 0
-        if (block and 0 <= expected < self.position) or (not block and self.position != expected):
+        left = wanted if expected < 0 else expected - self.position
+        block = self.inputs[0].read(max(1, min(wanted, left)))
+        self.has_ended = not (block and left)
+        if self.has_ended and (block or left):
             found = "more" if block else self.position
             raise ValueError(f"The dataset was said to have {expected} elements, but has {found}.")
+        self.position += block.size if block else 0
         return [block] if block else []

@@ -6,7 +6,7 @@ from collections import deque
 from typing import Any
 
 from highlevel.data.blocks import Block
-from highlevel.data.reader import Outcome, Reader
+from highlevel.data.reader import Outcome, Reader, capacity_for
 from highlevel.data.stage import AUTOTUNE, apart
 
 
@@ -84,7 +84,7 @@ class Prefetch(Reader):
     def produce(self, wanted: int) -> list[Outcome]:
         wanted = min(wanted, self.capacity)
         outcomes = self.feed.take(wanted, max(2, wanted) if self.size == AUTOTUNE else self.size)
-        self.capacity = min([x.capacity for x in outcomes if isinstance(x, Block)], default=1)
+        self.capacity = capacity_for(outcomes)
         return outcomes
 
     def get_state(self) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from highlevel.data.blocks import BLOCK_BYTES, BLOCK_SIZE, Block, join_alike
+from highlevel.data.specs import reshaped, spec_of
 from highlevel.data.states import decode, encode
 
 if TYPE_CHECKING:
@@ -102,6 +103,12 @@ class Reader:
             done += block.size
         return done
 
+    def find_spec(self) -> Any:
+        """Describe the elements by reading one. It cannot tell which sizes are fixed."""
+        if not (block := self.read(1)):
+            raise ValueError("This dataset is empty, so nothing shows what its elements are like.")
+        return reshaped(spec_of(block), lambda shape: (None,) * len(shape))
+
     def get_state(self) -> dict[str, Any]:
         own = {name: encode(getattr(self, name)) for name in self.saved}
         inputs = [reader.get_state() for reader in self.inputs]
@@ -123,3 +130,8 @@ class Reader:
 
     def reopen(self, state: dict[str, Any]) -> None:
         """Rebuild what follows from the `saved` attributes, before the inputs get their states."""
+
+
+def capacity_for(outcomes: Sequence[Outcome]) -> int:
+    """Return how many more elements like these may be made at once."""
+    return min([x.capacity for x in outcomes if isinstance(x, Block)], default=1)

@@ -8,16 +8,15 @@ from contextlib import contextmanager
 from typing import Any
 
 import lowlevel
-from highlevel.data.blocks import Block, Opaque, flatten, map_leaves
+from highlevel.data.blocks import Opaque, flatten, map_leaves
 from highlevel.data.reader import Lap, Reader
-from highlevel.data.specs import reshaped, spec_of
 from highlevel.deferred.graph import immediately
 from lowlevel import context, tree
 from lowlevel.tracing import TracingError
 
 INFINITE_CARDINALITY, UNKNOWN_CARDINALITY = -1, -2
 AUTOTUNE = -1
-MAX_STAGES = 200  # One after another. Each is a few calls deep on Python's stack.
+MAX_STAGES = 100  # One after another. Each is a few calls deep on Python's stack.
 
 
 class OutOfRangeError(EOFError):
@@ -76,16 +75,8 @@ class Stage(Opaque):
         if self._spec is not None:
             return self._spec
         spec = self._spec_rule(*[stage.element_spec for stage in self._inputs])
-        if spec is None:
-            spec = reshaped(spec_of(self._first()), lambda shape: (None,) * len(shape))
-        return spec
-
-    def _first(self) -> Block:
         with apart():
-            block = self._open(Lap({})).read(1)
-        if block is None:
-            raise ValueError("This dataset is empty, so nothing shows what its elements are like.")
-        return block
+            return self._open(Lap({})).find_spec() if spec is None else spec
 
     @functools.cached_property
     def _structure(self) -> tree.Structure:

@@ -38,7 +38,18 @@ def pieces_of(data: Any, steps: int | None = None, whole: Sequence[int] = ()) ->
 
 def tables_of(data: Any, steps: int | None = None) -> Iterable[Any]:
     """Return `data` itself if it is a table, and otherwise `steps` of its batches."""
+    if hasattr(data, "element_spec"):
+        data = inputs_of(data, batched_ranks=(0,) if steps is None else ())
     return [data] if _is_table(data) else itertools.islice(_batches_of(data), steps)
+
+
+def inputs_of(dataset: Any, batched_ranks: Sequence[int]) -> Any:
+    """Return a dataset without its labels, and in batches if its elements are single samples."""
+    if isinstance(dataset.element_spec, tuple):
+        dataset = dataset.map(lambda x, *labels: x)
+    shape = getattr(dataset.element_spec, "shape", None)
+    is_sample = shape is not None and len(shape) in batched_ranks and None not in shape
+    return dataset.batch(1024) if is_sample else dataset
 
 
 def _is_table(data: Any) -> bool:

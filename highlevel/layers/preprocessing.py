@@ -7,7 +7,7 @@ import numpy as np
 
 from highlevel import backend
 from highlevel.layers import calls, settings
-from highlevel.layers.adapting import Moments, Piece, pieces_of
+from highlevel.layers.adapting import Moments, Piece, inputs_of, pieces_of
 from highlevel.layers.input_spec import InputSpec
 from highlevel.layers.layer import Layer
 from highlevel.serialization import builtin
@@ -148,6 +148,8 @@ class Normalization(DataLayer):
                 f"Layer '{self.name}' was given its `mean` and `variance`. To `adapt` it, make it "
                 "without them."
             )
+        if hasattr(data, "element_spec"):
+            data = inputs_of(data, batched_ranks=(1,))  # As in Keras, a vector is one sample.
         moments, piece = self._measure(data)
         if not self.built:
             batch_size, *sizes = shape = piece.values.shape

@@ -55,7 +55,9 @@ class PipelineBatches(Batches):
     def _read(self, limit: int) -> Block | None:
         reader = self._iterator()._reader
         with apart():
-            return reader.read(limit)
+            blocks = reader.collect(limit)
+        reader.put_back(blocks[1:])
+        return blocks[0] if blocks else None
 
     def in_order(self) -> ArrayBatches:
         rows = lambda x: None if x is None else x.reshape(-1, *x.shape[2:])

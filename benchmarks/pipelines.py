@@ -1,0 +1,106 @@
+#!/usr/bin/env python3
+"""Measure input pipelines: `fit` on a dataset against arrays, and an image folder against tf.data.
+
+    python pipelines.py [--peers PEERS/bin/python] [CLAIM ...]
+
+Every figure comes from a fresh process. Each line gives two figures and their ratio: the second
+over the first. `images` needs Pillow.
+"""
+
+import argparse
+import dataclasses
+import importlib
+import json
+import os
+import tempfile
+import timeit
+from typing import Any
+
+import numpy as np
+from beyond import Figures, report, run
+from workloads import WORKLOADS
+
+# Measurements. Each runs in a process of its own.
+
+
+def time_fit(api: str, steps: int) -> Figures:
+    job = dataclasses.replace(WORKLOADS["mlp"], steps=steps)
+    (x, y), model = job.data(), job.build(importlib.import_module(api))
+    data = importlib.import_module("highlevel" if api == "highlevel" else "tensorflow").data
+    dataset = data.Dataset.from_tensor_slices((x * 255, y)).map(lambda x, y: (x / 255, y))
+    dataset = dataset.shuffle(len(x)).batch(job.batch).prefetch(data.AUTOTUNE)
+    epochs = {
+        "arrays": lambda: model.fit(x, y, batch_size=job.batch, verbose=0),
+        "dataset": lambda: model.fit(dataset, verbose=0),
+    }
+    # They take turns, so that a change in the machine's load falls on both. The first turn warms up.
+    turns = [[timeit.timeit(epoch, number=1) for epoch in epochs.values()] for _ in range(6)]
+    return dict(zip(epochs, 1e3 * np.min(turns[1:], axis=0) / steps))
+
+
+def time_images(api: str, folder: str) -> Figures:
+    utils = importlib.import_module(api).utils
+    dataset = utils.image_dataset_from_directory(folder, image_size=(180, 180), verbose=False)
+    count = sum(len(labels) for _, labels in dataset)
+    seconds = timeit.repeat(lambda: sum(1 for _ in dataset), number=1, repeat=3)
+    return {"ms": 1e3 * min(seconds) / count}
+
+
+def write_images(folder: str, count: int) -> None:
+    """Write JPEG files of about the size and the detail of those in `flower_photos`."""
+    from PIL import Image
+
+    rng = np.random.default_rng(0)
+    for number in range(count):
+        coarse = Image.fromarray(rng.integers(0, 256, (40, 60, 3), dtype="uint8"))
+        os.makedirs(place := os.path.join(folder, f"class {number % 5}"), exist_ok=True)
+        size = (320 + 20 * (number % 10), 240 + 15 * (number % 7))
+        coarse.resize(size).save(os.path.join(place, f"{number}.jpg"), quality=90)
+
+
+# Claims.
+
+
+def fit(peers: str | None, steps: int = WORKLOADS["mlp"].steps) -> None:
+    ours = run(time_fit, "highlevel", steps, script=__file__)
+    report("mlp step", "ms", ours)
+    if peers:
+        theirs = run(time_fit, "keras", steps, script=__file__, **_on(peers))
+        figures = {"ours": ours["dataset"], "Keras on tf.data": theirs["dataset"]}
+        report("mlp step on a dataset", "ms", figures)
+
+
+def images(peers: str | None, count: int = 1000) -> None:
+    if not peers:
+        print("images: skipped, because it needs --peers")
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        write_images(folder, count)
+        ours = run(time_images, "highlevel", folder, script=__file__)
+        theirs = run(time_images, "keras", folder, script=__file__, **_on(peers))
+    report("an image from a folder", "ms", {"ours": ours["ms"], "tf.data": theirs["ms"]})
+
+
+def _on(peers: str) -> dict[str, Any]:
+    return {"python": peers, "KERAS_BACKEND": "tensorflow"}
+
+
+def main() -> None:
+    claims = {claim.__name__: claim for claim in (fit, images)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("claims", nargs="*", help=" ".join(claims))
+    parser.add_argument("--peers", help="a Python with keras and tensorflow")
+    parser.add_argument("--one", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.one:
+        name, *arguments = json.loads(args.one)
+        print(json.dumps(globals()[name](*arguments)))
+    elif unknown := set(args.claims) - set(claims):
+        parser.error(f"no claim is called {unknown.pop()!r}; choose from {', '.join(claims)}")
+    else:
+        for name in args.claims or claims:
+            claims[name](args.peers)
+
+
+if __name__ == "__main__":
+    main()

@@ -54,6 +54,9 @@ class Adafactor(Optimizer):
         del shape[_AXIS_AVERAGED[name]]
         return self.add_variable(shape, dtype=weight.dtype, name=f"{weight.name}_{name}")
 
+    def _unlisted_when_wrapped(self) -> list[Any]:
+        return [x for (name, w), x in self._slots.items() if name in _AXIS_AVERAGED and w.ndim < 2]
+
     def _update(self, weight: Tensor, grad: Tensor, slots: Slots, rate: Tensor) -> Tensor:
         count = self._count(weight.dtype)
         square, kept = grad * grad + self.epsilon_1, 1 - count**self.beta_2_decay

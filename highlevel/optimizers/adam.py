@@ -138,9 +138,11 @@ class Nadam(MomentOptimizer):
     def _momentum(self, count: Tensor) -> Tensor:
         return self.beta_1 * (1 - 0.5 * 0.96**count)  # It rises from half of `beta_1`.
 
-    def _recompute_product(self) -> None:
-        """Work `_product` out from the number of steps, for a file that does not hold it."""
-        steps = min(int(self.iterations), 100_000)  # It has shrunk to 0 long before.
+    def _unlisted_when_wrapped(self) -> list[Any]:
+        return [self._product]
+
+    def _recompute_unlisted(self) -> None:
+        steps = min(int(self.iterations), 100_000)  # The product is 0 long before that.
         counts = ops.cast(ops.arange(1, steps + 1), self._product.dtype)
         self._product.assign(ops.prod(self._momentum(counts)))
 

@@ -107,6 +107,13 @@ class OptimizerState:
                 "the same kind of optimizer, built for the same weights."
             )
 
+    def _unlisted_when_wrapped(self) -> list[Any]:
+        """Return the variables that Keras's files leave out inside a `LossScaleOptimizer`."""
+        return []
+
+    def _recompute_unlisted(self) -> None:
+        """Work those variables out from the others, after loading such a file."""
+
     def _restore(self, values: Sequence[Any]) -> None:
         if len(values) != len(self.variables):
             raise ValueError(

@@ -84,7 +84,8 @@ def write_folder(path: str, draft: Draft) -> None:
     try:
         with ExitStack() as stack:
             files = {}
-            for name in [METADATA, *sources, WEIGHTS]:  # They are renamed in the reverse order.
+            # They are renamed in the reverse order, so until the end the old checksums show a mix.
+            for name in [METADATA, WEIGHTS, *sources]:
                 os.makedirs(os.path.dirname(place := os.path.join(path, name)), exist_ok=True)
                 files[name] = stack.enter_context(atomic_write(place))
             for name, open_source in sources.items():

@@ -40,11 +40,17 @@ def write(path: str, groups: Iterable[Group], gigabytes: float) -> None:
             _give_second_name(place(source), place(target))
         _write_index(path, shards, usual, save_id)
     finally:
-        is_ours = re.compile(re.escape(stem) + r"_\d{5}(\.[0-9a-f]{12})?\.weights\.h5").fullmatch
-        in_use = _names_in_use(path)
-        for name in filter(is_ours, {*old, *interim} - {*in_use, *usual}):
-            with suppress(OSError):
-                os.remove(place(name))
+        _remove_leftovers(path, old, usual)
+
+
+def _remove_leftovers(path: str, old: list[str], usual: list[str]) -> None:
+    """Remove the shards that the index has ceased to name, and those of saves that were killed."""
+    folder, stem = os.path.split(path.removesuffix(SUFFIX))
+    pattern = re.compile(re.escape(stem) + r"_\d{5}(\.[0-9a-f]{12})?\.weights\.h5")
+    with suppress(OSError):
+        for name in set(os.listdir(folder or ".")) - {*_names_in_use(path), *usual}:
+            if (match := pattern.fullmatch(name)) and (match[1] or name in old):
+                os.remove(os.path.join(folder, name))
 
 
 def _divided(groups: Iterable[Group], gigabytes: float) -> list[list[Group]]:

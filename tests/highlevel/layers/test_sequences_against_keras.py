@@ -86,10 +86,13 @@ def test_two_steps_of_training_give_the_same_losses_and_weights(make, training_i
     assert_same_values(trained(model), expected)
 
 
+@pytest.mark.filterwarnings("ignore:.*(drops|destroy) the mask")
 def test_we_open_the_file_of_keras(make, keras, tmp_path):
     model = make(keras)
     model.save(tmp_path / "model.keras")
-    assert_same_values(highlevel.models.load_model(tmp_path / "model.keras")(IDS), model(IDS))
+    # No file of Keras records `keeping_masks`, so the oracle is what Keras makes of its own file.
+    ours, theirs = (k.models.load_model(tmp_path / "model.keras") for k in (highlevel, keras))
+    assert_same_values(ours(IDS), theirs(IDS))
 
 
 def test_keras_opens_our_file(make, keras, tmp_path):

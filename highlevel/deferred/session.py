@@ -1,6 +1,6 @@
 """`Session`, which prunes a deferred graph to what is asked for, compiles that and runs it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, NoReturn, Self
 
@@ -33,10 +33,10 @@ class _Plan:
         self.watched = {x for op in self.operations for x in op._differentiates}
         # A variable needs a value beforehand, unless its first use here is to be given one.
         self.initialized: set[Deferred] = set()
-        self.read: set[Deferred] = set()
+        used: set[Deferred] = set()
         for op in self.operations:
-            self.initialized.update(set(op._initializes) - self.read)
-            self.read.update(set(op.inputs) - self.initialized)
+            self.initialized.update(set(op._initializes) - used)
+            used.update(set(op.inputs) - self.initialized)
         self.read = set(self.variables) - self.initialized
         # Making first values happens once, which is not worth compiling.
         is_start = self.initialized and not any(
@@ -85,7 +85,8 @@ class _Plan:
 
 def _naming_errors(run: Run, op: Operation) -> list[Any]:
     try:
-        return run.call(op)[0]
+        with context.scope(op.name):
+            return run.call(op)[0]
     except Exception as error:
         error.add_note(f"In '{op.name}', which was made at {op._place.file}:{op._place.line}.")
         raise
@@ -101,6 +102,7 @@ class Session:
         self.graph = graph or current_graph()
         self._values: dict[Any, Any] = {}  # The variables' arrays, while another session has them.
         self._initialized: set[Deferred] = set()
+        self._iterators: dict[Any, Any] = {}  # Where each of the graph's has got to.
         self._is_new, self._is_closed = True, False
         self._blocks = ExitStack()
 
@@ -110,48 +112,68 @@ class Session:
         Only what they depend on runs, and each operation once. `feed_dict` has a value for each
         placeholder that they need, and may replace any other tensor too.
         """
-        if self._is_closed:
-            raise RuntimeError("This session is closed. Run it inside its `with` block.")
         leaves, structure = tree.flatten(fetches)
         elements = tuple(map(self.graph.as_graph_element, leaves))
         feeds = dict(_feeds(self.graph, feed_dict or {}))
-        with self.graph._lock, immediately(), context.escape():
-            self._take_over()
+        with self._turn():
             return tree.unflatten(structure, self._run(elements, feeds))
+
+    def _peek(self, variables: Collection[Deferred]) -> list[np.ndarray]:
+        """Return the variables' values without copying them."""
+        with self._turn():
+            self._require(variables)
+            return [variable._example._host() for variable in variables]
+
+    def _load(self, values: Mapping[Any, Any]) -> None:
+        with self._turn():
+            for variable, array in values.items():
+                variable._example.assign(array)
+            self._initialized.update(values)
+
+    def _require(self, variables: Collection[Deferred]) -> None:
+        if missing := sorted(x.op.name for x in variables if x not in self._initialized):
+            raise FailedPreconditionError(
+                f"Variable {missing[0]} has no value in this session yet. Run "
+                "`global_variables_initializer()`, or restore a checkpoint, first."
+            )
 
     def _run(self, fetches: tuple[Any, ...], feeds: dict[Deferred, np.ndarray]) -> list[Any]:
         plans, key = self.graph._plans, (fetches, tuple(feeds))
         plan = plans[key] = plans.pop(key, None) or _Plan(*key)
         if len(plans) > CACHE_SIZE:
             del plans[next(iter(plans))]
-        if missing := sorted(x.op.name for x in plan.read - self._initialized):
-            raise FailedPreconditionError(
-                f"Variable {missing[0]} has no value in this session yet. Run "
-                "`global_variables_initializer()`, or restore a checkpoint, first."
-            )
+        self._require(plan.read)
         feeds = dict(feeds)
         for op in plan.on_host:
-            values = self._run(tuple(op.inputs), feeds) if op.inputs else []
+            unfed = tuple(x for x in op.inputs if x not in feeds)
+            values = feeds | dict(zip(unfed, self._run(unfed, feeds) if unfed else []))
             with setting(state, session=self):
-                results = Run(dict(zip(op.inputs, values))).call(op)[0]
+                results = Run(values).call(op)[0]
             for y, result in zip(op.outputs, results):
                 feeds.setdefault(y, storage.from_host(np.asarray(result), y.dtype))
         results = plan.run([feeds[x] for x in plan.fed])
         self._initialized |= plan.initialized
         return [None if y is None else y.numpy() for y in results]
 
-    def _take_over(self) -> None:
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
         """Compiled programs belong to the graph, so sessions take turns to fill its variables."""
-        graph, other = self.graph, self.graph._session
-        if other is not self:
-            if other is not None and not other._is_closed:
-                other._values = {variable: variable._cell.array for variable in graph._variables}
-            for variable, array in self._values.items():
-                variable._cell.array = array
-            graph._session, self._values = self, {}
-        if self._is_new and graph.seed is not None:
-            lowlevel.random.set_seed(graph.seed)
-        self._is_new = False
+        if self._is_closed:
+            raise RuntimeError("This session is closed. Use it inside its `with` block.")
+        graph = self.graph
+        with graph._lock, immediately(), context.escape():
+            if (other := graph._session) is not self:
+                if other is not None and not other._is_closed:
+                    other._values = {
+                        variable: variable._cell.array for variable in graph._variables
+                    }
+                for variable, array in self._values.items():
+                    variable._cell.array = array
+                graph._session, self._values = self, {}
+            if self._is_new and graph.seed is not None:
+                lowlevel.random.set_seed(graph.seed)
+            self._is_new = False
+            yield
 
     @contextmanager
     def as_default(self) -> Iterator[Self]:
@@ -161,7 +183,7 @@ class Session:
 
     def close(self) -> None:
         """End the session. Its variables' values are lost."""
-        self._is_closed, self._values = True, {}
+        self._is_closed, self._values, self._iterators = True, {}, {}
 
     def __enter__(self) -> Self:
         self._blocks.enter_context(self.graph.as_default())

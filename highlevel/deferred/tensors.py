@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from highlevel.deferred.graph import Graph, current_graph, setting, state
+from highlevel.deferred.graph import Graph, current_graph, is_building, setting, state
 from lowlevel import Tensor, context, dtypes, ops, tree
 from lowlevel.primitive import Primitive
 from lowlevel.shapes import Spec, UnknownSizeError
@@ -43,7 +43,7 @@ class Operation:
 
     def run(self, feed_dict: Any = None, session: Any = None) -> None:
         """Run this in `session`, or in the one whose `with` block is open."""
-        _session(session).run(self, feed_dict)
+        default_session(session).run(self, feed_dict)
 
     def __repr__(self) -> str:
         return f"<Operation '{self.name}' type={self.type}>"
@@ -93,7 +93,7 @@ class Deferred(TensorLike):
 
     def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
         """Return the value in `session`, or in the one whose `with` block is open."""
-        return _session(session).run(self, feed_dict)
+        return default_session(session).run(self, feed_dict)
 
     def __repr__(self) -> str:
         shape = "<unknown>" if self._is_guess and not self.shape else tuple(self.shape)
@@ -124,7 +124,6 @@ class Run:
         with (
             setting(state, run=self, entered=op.graph),
             setting(scopes, current=op._scope or scopes.root) if scopes else setting(self),
-            context.using(scope=op.name),
         ):
             results, structure = tree.flatten(op._function(*args, **kwargs), ops.is_tensor)
             is_live = lambda y: isinstance(y, Deferred) or hasattr(y, "assign")
@@ -154,7 +153,7 @@ def once(make: Callable[[], Any]) -> Any:
 
 def defer(function: Callable[..., Any], args: Any, kwargs: Any, name: str | None = None) -> Any:
     """Add a call of `function` to the graph. Return its results, or else the operation."""
-    from highlevel.deferred.variables import adopt_variables  # They are tensors themselves.
+    from highlevel.deferred.variables import variables_used  # They are tensors themselves.
 
     op = _operation(function, args, kwargs, name)
     graph, rehearsal = op.graph, _Rehearsal({})
@@ -170,9 +169,8 @@ def defer(function: Callable[..., Any], args: Any, kwargs: Any, name: str | None
         types = [x.dtype for x in op.inputs]
         dtype = next(filter(dtypes.is_inexact, types), types[0] if types else "float32")
         results, structure, is_guess = [stand_in(graph, Spec((), dtype))], tree.LEAF, True
-    op.inputs = list(dict.fromkeys([*op.inputs, *rehearsal.values]))
+    op.inputs = list(dict.fromkeys([*op.inputs, *rehearsal.values, *variables_used(graph)]))
     op._number = next(_numbers)  # Its function may have made variables, which go first.
-    adopt_variables(graph)
     leaves = [Deferred(op, y, is_guess) if ops.is_tensor(y) else y for y in results]
     return tree.unflatten(structure, leaves) if op.outputs else op
 
@@ -190,6 +188,14 @@ def defer_declared(
         spec = Spec(() if shape is None else tuple(shape), dtypes.standardize(dtype))
         Deferred(op, stand_in(op.graph, spec), shape is None)
     return op
+
+
+def group(*inputs: Any, name: str | None = None) -> Any:
+    """Return an operation that runs all of `inputs`, which may be nested, and gives nothing."""
+    if not is_building():
+        return None  # They have run already.
+    with current_graph().control_dependencies(tree.flatten(inputs, ops.is_tensor)[0]):
+        return defer_declared(lambda: None, (), [], name or "group_deps")
 
 
 def _operation(function: Any, args: Any, kwargs: Any, name: str | None) -> Operation:
@@ -232,7 +238,7 @@ def ancestors(elements: Iterable[Any], known: Any = ()) -> list[Operation]:
     return sorted(found, key=lambda op: op._number)
 
 
-def _session(session: Any) -> Any:
+def default_session(session: Any) -> Any:
     if (session := session or state.session) is None:
         raise ValueError("There is no session to run this in. Put it inside `with Session():`.")
     return session

@@ -4,8 +4,15 @@ from typing import Any
 
 import lowlevel
 from highlevel.deferred.graph import Graph, GraphKeys, current_graph, state
-from highlevel.deferred.tensors import Deferred, Operation, defer, defer_declared
-from lowlevel import context, dtypes, ops
+from highlevel.deferred.tensors import (
+    Deferred,
+    Operation,
+    default_session,
+    defer,
+    defer_declared,
+    group,
+)
+from lowlevel import context, ops
 
 
 class GraphVariable(Deferred):
@@ -80,7 +87,7 @@ class GraphVariable(Deferred):
 
     def load(self, value: Any, session: Any = None) -> None:
         """Set the values in `session` now, without adding to the graph."""
-        self.initializer.run({self.initial_value: value}, session)
+        default_session(session)._load({self: value})
 
     def __repr__(self) -> str:
         return f"<Variable '{self.name}' shape={tuple(self.shape)} dtype={self.dtype}>"
@@ -98,16 +105,43 @@ def assign_all(variables: list[GraphVariable], values: list[Any], name: str) -> 
     return op
 
 
-def adopt_variables(graph: Graph) -> None:
-    """Make graph variables of the weights that a layer has brought into the graph."""
-    used = list(graph._rehearsal.initial)
+def adopted(graph: Graph, storage: Any, name: str | None = None) -> GraphVariable:
+    """Return the graph's variable for a layer's or an optimizer's. It starts from its value now."""
+    if storage not in graph._variables:
+        with context.escape():
+            value = storage.value
+        with graph.as_default(), graph.name_scope(None), graph.control_dependencies(None):
+            op = Operation(graph, None, (), {}, name or getattr(storage, "path", storage.name))
+            first = defer(ops.convert_to_tensor, (value,), {}, f"{op.name}/initial_value")
+            GraphVariable.__new__(GraphVariable)._join(op, storage, first)
+    return graph._variables[storage]
+
+
+def variables_used(graph: Graph) -> list[GraphVariable]:
+    """Return the variables that the latest operation's rehearsal has touched, seeds aside."""
+    used = [v for v in graph._rehearsal.initial if v.name != "seed_generator_state"]
     graph._rehearsal.initial.clear()
     graph._rehearsal.written.clear()
-    for storage in used:
-        if storage not in graph._variables and dtypes.is_inexact(storage.dtype):
-            with graph.as_default(), graph.name_scope(None), graph.control_dependencies(None):
-                op = Operation(graph, None, (), {}, getattr(storage, "path", storage.name))
-                with context.escape():
-                    first = storage.value
-                first = defer(ops.convert_to_tensor, (first,), {}, f"{op.name}/initial_value")
-                GraphVariable.__new__(GraphVariable)._join(op, storage, first)
+    return [adopted(graph, storage) for storage in used]
+
+
+def get_global_step(graph: Graph | None = None) -> GraphVariable | None:
+    """Return the variable that counts training steps, if the graph has one."""
+    graph = graph or current_graph()
+    named = [v for v in graph._variables.values() if v.op.name == GraphKeys.GLOBAL_STEP]
+    return next(iter(graph.get_collection(GraphKeys.GLOBAL_STEP) + named), None)
+
+
+def get_or_create_global_step(graph: Graph | None = None) -> GraphVariable:
+    """Return the variable that counts training steps. Give it to an optimizer's `minimize`."""
+    graph = graph or current_graph()
+    if (step := get_global_step(graph)) is None:
+        keys = [GraphKeys.GLOBAL_VARIABLES, GraphKeys.GLOBAL_STEP]
+        with graph.as_default(), graph.name_scope(None):
+            step = GraphVariable(0, False, keys, name=GraphKeys.GLOBAL_STEP, dtype="int64")
+    return step
+
+
+def variables_initializer(var_list: Any, name: str = "init") -> Operation:
+    """Return an operation that gives these variables their first values."""
+    return group(*[variable.initializer for variable in var_list], name=name)

@@ -14,6 +14,7 @@ from highlevel.compat.tf._tensors import extend_tensors as _extend_tensors
 # Nothing is imported until it is asked for. These are the modules, such as `tf.math`.
 _MODULES = [
     "audio",
+    "compat",
     "config",
     "data",
     "debugging",
@@ -35,6 +36,8 @@ _MODULES = [
 # The other names, after the module that each comes from. A dot begins one of this package.
 _NAMES = {
     "highlevel.data": "RaggedTensorSpec TensorSpec",
+    "highlevel.deferred": "Graph",
+    ".compat.v1": "group no_op",
     "highlevel.text": "RaggedTensor",
     "highlevel": "initializers losses metrics optimizers",
     "lowlevel": "IndexedSlices Tensor",

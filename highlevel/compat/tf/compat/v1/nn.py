@@ -1,0 +1,48 @@
+"""The functions of `tf.nn` whose arguments were spelled otherwise in TensorFlow 1."""
+
+from typing import Any
+
+from highlevel.compat.tf import nn as _nn
+from highlevel.compat.tf._front import op
+from highlevel.compat.tf.compat.v1._older import otherwise_as_today, with_old_keywords
+from lowlevel import ops
+
+# fmt: off
+__all__ = [
+    "avg_pool", "conv2d", "conv2d_transpose", "dropout", "max_pool", "moments", "softmax",
+    "softmax_cross_entropy_with_logits", "softmax_cross_entropy_with_logits_v2", "xw_plus_b",
+]
+# fmt: on
+__getattr__ = otherwise_as_today(__name__)
+
+avg_pool = with_old_keywords(_nn.avg_pool, value="input")
+max_pool = with_old_keywords(_nn.max_pool, value="input")
+conv2d = with_old_keywords(_nn.conv2d, filter="filters")
+conv2d_transpose = with_old_keywords(_nn.conv2d_transpose, value="input", filter="filters")
+moments = with_old_keywords(_nn.moments, keep_dims="keepdims")
+softmax = with_old_keywords(_nn.softmax, dim="axis")
+softmax_cross_entropy_with_logits_v2 = with_old_keywords(
+    _nn.softmax_cross_entropy_with_logits, dim="axis"
+)
+
+
+@op
+def softmax_cross_entropy_with_logits(*, labels: Any, logits: Any, axis: int = -1) -> Any:
+    """As `softmax_cross_entropy_with_logits_v2`, but no gradient flows into the labels."""
+    return _nn.softmax_cross_entropy_with_logits(ops.stop_gradient(labels), logits, axis)
+
+
+@op
+def dropout(
+    x: Any, keep_prob: Any = None, noise_shape: Any = None, seed: Any = None, *, rate: Any = None
+) -> Any:
+    """Keep each entry with probability `keep_prob`, or drop it with `rate`, and keep the mean."""
+    if (keep_prob is None) == (rate is None):
+        raise ValueError("Give `dropout` exactly one of `keep_prob` and `rate`.")
+    return _nn.dropout(x, 1 - keep_prob if rate is None else rate, noise_shape, seed)
+
+
+@op
+def xw_plus_b(x: Any, weights: Any, biases: Any) -> Any:
+    """Return `x @ weights + biases`."""
+    return ops.matmul(x, weights) + biases

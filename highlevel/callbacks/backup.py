@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from highlevel.callbacks.callback import Callback
+from highlevel.callbacks.checkpoint import ModelCheckpoint
 from highlevel.warn import warn_once
 
 _LATEST, _PREVIOUS, _SUFFIX = "backup", "backup-previous", ".state.h5"
@@ -37,6 +38,7 @@ class BackupAndRestore(Callback):
     """
 
     _run: Any = None
+    _saved_records: Any = None
 
     def __init__(
         self,
@@ -70,6 +72,7 @@ class BackupAndRestore(Callback):
         state = self._read()
         if state and not (misfit := run.misfit(state)):
             run.set_state(state)
+            self._saved_records = self._records()
             return state
         if state and state["steps"]:
             raise ValueError(
@@ -83,6 +86,7 @@ class BackupAndRestore(Callback):
     def _between_steps(self) -> None:
         if self._is_due():
             self._write(self._run.get_state())
+            self._saved_records = self._records()
 
     def _finish(self) -> None:
         if self.delete_checkpoint:
@@ -98,9 +102,14 @@ class BackupAndRestore(Callback):
         loop = self._run.training
         if not self.save_freq or not loop.total:
             return bool(self.save_freq)  # A backup at the start finds a bad folder early.
+        if self._records() != self._saved_records:
+            return True  # From an older backup, a worse model could replace the best one's file.
         if loop.done:
             return self.save_freq != "epoch" and loop.total % self.save_freq == 0
         return self.save_freq == "epoch" or (self._run.is_over() and not self.delete_checkpoint)
+
+    def _records(self) -> list[Any]:
+        return [x.best for x in self._run.callbacks if isinstance(x, ModelCheckpoint)]
 
     def _path(self, name: str, suffix: str = _SUFFIX) -> str:
         return os.path.join(self.backup_dir, name + suffix)

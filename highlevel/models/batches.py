@@ -252,7 +252,7 @@ class DatasetBatches(Batches):
         self.in_epoch = True
 
     def get_state(self) -> dict[str, Any]:
-        own = getattr(self.dataset, "get_state", dict)()
+        own: Any = getattr(self.dataset, "get_state", dict)()
         order = None if self.order is None else np.array(self.order)
         return {"position": self.position, "order": order, "in_epoch": self.in_epoch, "own": own}
 

@@ -26,7 +26,8 @@ class Run:
         self.epoch, self.end = epochs.start, epochs.stop
         self.is_stopped = False  # By a callback, at the end of an epoch.
         self.logs: dict[str, Any] = {}  # Of the last whole epoch.
-        backups = [x for x in _each_of(report) if isinstance(x, BackupAndRestore)]
+        self.callbacks = _each_of(report)
+        backups = [x for x in self.callbacks if isinstance(x, BackupAndRestore)]
         if len(backups) > 1:
             raise ValueError("`callbacks` may hold only one `BackupAndRestore`.")
         self.backup = backups[0] if backups else None
@@ -113,7 +114,7 @@ class Run:
     def _stateful(self) -> dict[str, Any]:
         """Name callbacks by what they are, so that others may come and go between the runs."""
         found, seen = {}, Counter[str]()
-        for callback in _each_of(self.report):
+        for callback in self.callbacks:
             if hasattr(callback, "get_state") and hasattr(callback, "set_state"):
                 monitor = getattr(callback, "monitor", None)
                 kind = type(callback).__name__ + (f" {monitor}" if isinstance(monitor, str) else "")

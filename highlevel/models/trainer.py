@@ -115,7 +115,7 @@ class Trainer(Compilable, OldSteps):
             batches, validation_split, validation_data, validation_batch_size or batch_size, self
         )
         training = Loop(self, "train", weighted(batches, class_weight, self), steps_per_epoch)
-        validation = held_out and Loop(self, "test", held_out, validation_steps)
+        validation = Loop(self, "test", held_out, validation_steps) if held_out else None
         validated = epochs_to_validate(epochs, validation_freq)
 
         self.stop_training = False

@@ -1,0 +1,114 @@
+import os
+import random
+import signal
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from highlevel_cli.main import main
+from support.command import refusal, results, run, start, write_model_file
+from support.resumable import bits
+
+import highlevel
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="These signals are POSIX's")
+
+LINE = "train blobs.npz --model net.py:build --epochs 3 --batch-size 8"
+BACKUP = Path("m.keras.resume/backup.state.h5")
+
+
+@pytest.fixture(autouse=True)
+def model_file(folder):
+    write_model_file("""
+        def build():
+            middle = [keras.layers.BatchNormalization(), keras.layers.Dropout(0.2)]
+            return keras.Sequential([keras.Input((4,)), *middle, keras.layers.Dense(3)])
+    """)
+
+
+@pytest.fixture
+def interrupt(monkeypatch):
+    """Return a function that runs `LINE` until a signal comes, in its second epoch."""
+    monkeypatch.setenv("LOWLEVEL_ENGINE", "numpy")
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    def interrupt(number=signal.SIGTERM, hook="on_epoch_begin"):
+        signals = [None, number]
+        send = lambda *_: signals and (n := signals.pop(0)) and signal.raise_signal(n)
+        with monkeypatch.context() as patch:
+            patch.setattr(highlevel.callbacks.History, hook, send)
+            return CliRunner().invoke(main, f"{LINE} --out m.keras".split())
+
+    yield interrupt
+    signal.signal(signal.SIGINT, usual)
+
+
+def outcome(path, report):
+    return bits(highlevel.models.load_model(path)), report | {"seconds": 0}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "number, hook", [(signal.SIGINT, "on_epoch_begin"), (signal.SIGTERM, "on_test_begin")]
+)
+def test_a_signal_saves_first_and_says_how_to_resume(number, hook, interrupt):
+    stopped = interrupt(number, hook)
+    assert stopped.exit_code == 128 + number and "--resume" in stopped.stderr
+    assert not stopped.stdout and BACKUP.exists() and not os.path.exists("m.keras")
+    resumed = outcome("m.keras", results(f"{LINE} --out m.keras --resume"))
+    assert resumed == outcome("alone.keras", results(f"{LINE} --out alone.keras"))
+    assert not BACKUP.parent.exists()
+
+
+@pytest.mark.slow
+def test_a_backup_is_kept_from_a_run_that_does_not_match_it(interrupt):
+    interrupt()
+    saved = BACKUP.read_bytes()
+    assert "Add --resume" in refusal(f"{LINE} --out m.keras")
+    for change, message in [
+        ("--model mlp", "another model"),
+        ("--batch-size 4", "batches of 8"),
+        ("--learning-rate 1", "without --learning-rate"),
+    ]:
+        result = CliRunner().invoke(main, f"{LINE} --out m.keras --resume {change}".split())
+        assert result.exit_code == 1 and message in result.stderr.splitlines()[-1]
+    assert BACKUP.read_bytes() == saved
+    notes = run(f"{LINE} --out m.keras --resume --epochs 4").stderr
+    assert "Resuming after step" in notes and "Epoch 1/4" not in notes and "Epoch 4/4" in notes
+
+
+def test_resuming_without_a_backup_starts_from_the_beginning():
+    assert "no backup" in run(f"{LINE} --out m.keras --resume").stderr
+    assert os.path.exists("m.keras")
+
+
+def test_a_place_that_cannot_be_written_is_found_before_training():
+    assert "needs the --out" in refusal(f"{LINE} --resume")
+    Path("m.keras.resume").touch()
+    assert "Cannot keep a backup in m.keras.resume" in refusal(f"{LINE} --out m.keras")
+    os.mkfifo("pipe.keras")
+    assert "a pipe" in refusal(f"{LINE} --out pipe.keras")
+
+
+@pytest.mark.slow
+def test_a_command_that_is_killed_again_and_again_ends_with_the_same_bits():
+    x = np.random.default_rng(0).normal(size=(3000, 4))
+    np.savez("noise.npz", x=x, y=x[:, :3].argmax(1))
+    line = "train noise.npz --model net.py:build --batch-size 1 --epochs 1000000 --out m.keras"
+    for seed, number in enumerate([signal.SIGKILL] * 3 + [signal.SIGTERM]):
+        before = BACKUP.exists() and BACKUP.stat().st_mtime_ns
+        with start(f"{line} --resume") as process:
+            for note in process.stderr:
+                if "loss" in note and BACKUP.exists() and BACKUP.stat().st_mtime_ns != before:
+                    break
+            time.sleep(random.Random(seed).uniform(0, 0.2))
+            process.send_signal(number)
+            notes = note + process.stderr.read()
+    assert process.returncode == 143 and "with --resume" in notes
+    last_epoch = int(notes.rpartition("Epoch")[2].partition("/")[0])
+    line += f" --epochs {last_epoch + 3}"
+    resumed = outcome("m.keras", results(f"{line} --resume"))
+    assert resumed == outcome("m.keras", results(line))

@@ -40,7 +40,7 @@ _NAMES = {
     ".compat.v1": "group no_op",
     "highlevel.text": "RaggedTensor",
     "highlevel": "initializers losses metrics optimizers",
-    "lowlevel": "IndexedSlices Tensor",
+    "lowlevel": "Tensor",
     "lowlevel.ops": "is_tensor",
     "._arranging": """broadcast_to concat expand_dims pad repeat reshape reverse reverse_sequence
         roll slice split squeeze stack tile transpose unstack""",
@@ -49,8 +49,8 @@ _NAMES = {
         meshgrid one_hot ones ones_like range rank saturate_cast sequence_mask shape size
         stop_gradient zeros zeros_like""",
     "._function": "function",
-    "._gradients": """GradientTape UnconnectedGradients clip_by_global_norm clip_by_norm
-        clip_by_value custom_gradient""",
+    "._gradients": """GradientTape IndexedSlices UnconnectedGradients clip_by_global_norm
+        clip_by_norm clip_by_value custom_gradient""",
     "._indexing": """argsort boolean_mask dynamic_partition gather gather_nd scatter_nd searchsorted
         sort tensor_scatter_nd_add tensor_scatter_nd_max tensor_scatter_nd_min tensor_scatter_nd_sub
         tensor_scatter_nd_update unique unique_with_counts where""",

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from highlevel.compat.tf import _ragged_forms
 from highlevel.compat.tf._arguments import as_count, matched, measured
 from highlevel.compat.tf._front import op
+from highlevel.compat.tf._ragged_forms import if_ragged
 from lowlevel import Tensor, ops, shapes
 from lowlevel.ops.creation import Iota
 from lowlevel.ops.shaping import along
@@ -44,6 +46,7 @@ def broadcast_to(input: Any, shape: Any) -> Tensor:
 
 
 @op
+@if_ragged(_ragged_forms.concat)
 def concat(values: Any, axis: Any) -> Tensor:
     """Join tensors along an axis that they have."""
     if not isinstance(values, list | tuple):

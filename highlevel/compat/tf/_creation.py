@@ -2,9 +2,10 @@
 
 from typing import Any, NoReturn
 
-from highlevel.compat.tf import _function
+from highlevel.compat.tf import _function, _ragged_forms
 from highlevel.compat.tf._arguments import as_count, count_of, matched
 from highlevel.compat.tf._front import op
+from highlevel.compat.tf._ragged_forms import entrywise, if_ragged
 from highlevel.compat.tf._tensors import with_methods
 from lowlevel import Tensor, context, dtypes, ops, shapes
 from lowlevel.ops.conversion import Identity, promoted
@@ -43,6 +44,7 @@ def constant(value: Any, dtype: Any = None, shape: Any = None) -> Tensor:
 
 
 @op
+@entrywise
 def cast(x: Any, dtype: Any) -> Tensor:
     """Return `x` with elements of type `dtype`."""
     return ops.cast(ops.convert_to_tensor(x), dtype)
@@ -62,6 +64,7 @@ def complex(real: Any, imag: Any) -> Tensor:
 
 
 @op
+@entrywise
 def identity(input: Any) -> Tensor:
     """Return the same values, as a tensor of their own."""
     return Identity()(ops.convert_to_tensor(input))
@@ -90,12 +93,14 @@ def ones(shape: Any, dtype: Any = "float32") -> Tensor:
 
 
 @op
+@entrywise
 def zeros_like(input: Any, dtype: Any = None) -> Tensor:
     """Return zeros with the shape and type of `input`."""
     return ops.zeros_like(input, dtype)
 
 
 @op
+@entrywise
 def ones_like(input: Any, dtype: Any = None) -> Tensor:
     """Return ones with the shape and type of `input`."""
     return ops.ones_like(input, dtype)
@@ -187,6 +192,7 @@ def shape(input: Any, out_type: Any = None) -> Tensor:
 
 
 @op
+@if_ragged(_ragged_forms.size)
 def size(input: Any, out_type: Any = None) -> Tensor:
     """Return the number of entries."""
     return ops.convert_to_tensor(shapes.Spec(ops.shape(input), "").size, out_type or "int32")

@@ -8,10 +8,10 @@ from typing import Any
 import lowlevel
 from highlevel import deferred
 from highlevel.compat.tf import linalg
-from highlevel.compat.tf._arguments import matched
+from highlevel.compat.tf._arguments import count_of, matched
 from highlevel.compat.tf._front import op
 from highlevel.deferred.graph import setting
-from lowlevel import IndexedSlices, Tensor, ops, shapes, tree
+from lowlevel import Tensor, ops, shapes, tree
 from lowlevel.ops.creation import Iota
 
 
@@ -20,6 +20,22 @@ class UnconnectedGradients(enum.StrEnum):
 
     NONE = "none"
     ZERO = "zero"
+
+
+class _SlicesType(type):
+    """Makes `tf.IndexedSlices` another way to write lowlevel's class, of which gradients are."""
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return isinstance(instance, lowlevel.IndexedSlices)
+
+    def __call__(cls, values: Any, indices: Any, dense_shape: Any = None) -> Any:
+        if dense_shape is None:
+            dense_shape = (count_of(indices), *ops.shape(values)[1:])
+        return lowlevel.IndexedSlices(values, indices, dense_shape)
+
+
+class IndexedSlices(metaclass=_SlicesType):
+    """Rows `values` at `indices` of a tensor of `dense_shape`, which by default just holds them."""
 
 
 class GradientTape(lowlevel.GradientTape):
@@ -116,7 +132,7 @@ def clip_by_global_norm(t_list: Any, clip_norm: Any, use_norm: Any = None) -> tu
     )
 
     def scaled(x: Any) -> Any:
-        if isinstance(x, IndexedSlices):
+        if isinstance(x, lowlevel.IndexedSlices):
             return x._with_values(x.values * factor)
         return x if x is None else ops.multiply(x, factor)
 

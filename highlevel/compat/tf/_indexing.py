@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from highlevel.compat.tf import _ragged_forms
 from highlevel.compat.tf._arguments import Function, matched, measured, named
 from highlevel.compat.tf._front import op
+from highlevel.compat.tf._ragged_forms import entrywise, if_ragged
 from lowlevel import Tensor, ops, shapes
 from lowlevel.ops.arguments import require_one_of
 from lowlevel.ops.creation import Iota
@@ -23,6 +25,7 @@ def _batch_indices(x: Tensor, batch_dims: int, rank: int) -> list[Tensor]:
 
 
 @op
+@if_ragged(_ragged_forms.gather)
 def gather(
     params: Any, indices: Any, validate_indices: Any = None, axis: Any = None, batch_dims: int = 0
 ) -> Tensor:
@@ -81,7 +84,7 @@ def where(condition: Any, x: Any = None, y: Any = None) -> Tensor:
     if x is None and y is None:
         positions = (None, ops.ndim(condition)), "int64"
         return measured(lambda mask: [np.argwhere(mask)], [condition], [positions])[0]
-    return ops.where(condition, *matched(x, y))
+    return entrywise(ops.where)(condition, *matched(x, y))
 
 
 @op

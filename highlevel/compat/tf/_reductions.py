@@ -1,9 +1,12 @@
 """Reductions, running totals, segments and counts. `tf.math` offers all of them."""
 
+import functools
 from typing import Any
 
+from highlevel.compat.tf import _ragged_forms
 from highlevel.compat.tf._arguments import Function, as_count, count_of, named, ops_in
 from highlevel.compat.tf._front import op
+from highlevel.compat.tf._ragged_forms import if_ragged
 from lowlevel import Tensor, dtypes, ops, shapes
 from lowlevel.ops.checks import check
 
@@ -25,6 +28,15 @@ def _extreme(function: Function, end: int) -> Function:
     return extreme
 
 
+def _row_means(data: Tensor, ids: Tensor, count: Any) -> Tensor:
+    data = ops.cast(data, "float64") if dtypes.is_integer(data.dtype) else data
+    return ops.segment_sum(data, ids, count) / _segment_sizes(data, ids, count)
+
+
+_BY_ROW = {f"reduce_{v}": getattr(ops, f"segment_{v}") for v in ("sum", "prod", "max", "min")}
+_BY_ROW["reduce_mean"] = _row_means
+
+
 def _reduction(name: str, function: Function) -> Function:
     def reduce(input_tensor: Any, axis: Any = None, keepdims: bool = False) -> Tensor:
         x = ops.convert_to_tensor(input_tensor)
@@ -32,7 +44,8 @@ def _reduction(name: str, function: Function) -> Function:
         is_widened = dtypes.is_integer(x.dtype) and dtypes.is_integer(y.dtype)
         return ops.cast(y, x.dtype) if is_widened else y
 
-    return named(name, reduce, function.__doc__)
+    form = functools.partial(_ragged_forms.reduce, _BY_ROW.get(name))
+    return named(name, if_ragged(form)(reduce), function.__doc__)
 
 
 _REDUCTIONS: dict[str, Function] = {

@@ -186,7 +186,7 @@ class constant_initializer(initializers.Constant):
         super().__init__(value)
 
     def __call__(self, shape: Any, dtype: Any = None) -> Tensor:
-        return constant(ops.cast(self.value, dtype or "float32"), shape=shape)
+        return constant(self.value, dtype, shape)
 
 
 class random_normal_initializer(initializers.RandomNormal):

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from highlevel.compat.tf import _windows, math, random
+from highlevel.compat.tf import _indexing, _sampling, _windows, math
 from highlevel.compat.tf._arguments import Function, matched, named, ops_in
 from highlevel.compat.tf._front import absent, op
+from highlevel.compat.tf._seeds import source_for
 from lowlevel import Tensor, ops, shapes
 from lowlevel import random as draws
 from lowlevel.ops.conversion import Identity
@@ -20,6 +21,7 @@ _FROM_MATH = "in_top_k l2_normalize log_softmax sigmoid softmax tanh top_k zero_
 globals().update({name: _activation(name) for name in _ACTIVATIONS})
 globals().update({name: getattr(math, name) for name in _FROM_MATH.split()})
 globals().update({name: getattr(_windows, name) for name in _windows.__all__})
+nce_loss, sampled_softmax_loss = _sampling.nce_loss, _sampling.sampled_softmax_loss
 
 
 @op
@@ -48,7 +50,7 @@ def bias_add(value: Any, bias: Any, data_format: str | None = None) -> Tensor:
 @op
 def dropout(x: Any, rate: Any, noise_shape: Any = None, seed: Any = None) -> Tensor:
     """Zero each entry with probability `rate`, and scale the others up to keep the mean."""
-    return draws.dropout(x, rate, noise_shape, random._source("uniform", seed))
+    return draws.dropout(x, rate, noise_shape, source_for("uniform", seed))
 
 
 @op
@@ -58,7 +60,7 @@ def embedding_lookup(params: Any, ids: Any, max_norm: Any = None) -> Tensor:
         if len(params) > 1:
             raise NotImplementedError("`params` must be one table, not a list of shards.")
         params = params[0]
-    rows = ops.take(params, ids, 0)
+    rows = _indexing.gather(params, ids)
     if max_norm is None:
         return rows
     return max_norm * math.l2_normalize(rows, range(ops.ndim(ids), rows.ndim), max_norm**2)
@@ -141,7 +143,6 @@ def scale_regularization_loss(regularization_loss: Any) -> Tensor:
 __all__ = ops_in(globals())
 __getattr__ = absent(
     __name__,
-    dict.fromkeys(("nce_loss", "sampled_softmax_loss"), "Use the full softmax cross-entropy.")
-    | dict.fromkeys(("dynamic_rnn", "rnn_cell", "static_rnn"), "Use `tf.keras.layers.RNN`.")
+    dict.fromkeys(("dynamic_rnn", "rnn_cell", "static_rnn"), "Use `tf.keras.layers.RNN`.")
     | {"ctc_loss": "Use `tf.keras.ops.ctc_loss`."},
 )

@@ -4,62 +4,17 @@ After `set_seed`, a program makes the same draws on every run. An op with a `see
 sequence of its own, which `set_seed` restarts. The stateless ops depend on their `seed` alone.
 """
 
-import operator
 import random as python_random
-import weakref
 from typing import Any, Self
 
 import lowlevel
-from highlevel import deferred
 from highlevel.compat.tf._arguments import ops_in
 from highlevel.compat.tf._front import absent, op
-from lowlevel import Tensor, context, dtypes, ops, shapes
+from highlevel.compat.tf._sampling import log_uniform_candidate_sampler
+from highlevel.compat.tf._seeds import set_seed, source_for
+from lowlevel import Tensor, dtypes, ops, shapes
 from lowlevel import random as draws
 from lowlevel.random import SeedGenerator
-
-
-class _Sequences:
-    """The generators of the ops that have seeds of their own."""
-
-    def __init__(self) -> None:
-        self.global_seed: int | None = None
-        self.eager: dict[tuple[str, int], SeedGenerator] = {}
-        self.seeds: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()  # By state.
-
-    def start(self, seed: int) -> list[int]:
-        mixed = python_random.Random(f"{self.global_seed} {seed}")
-        return [mixed.getrandbits(32), 0]
-
-    def new(self, seed: int) -> SeedGenerator:
-        generator = SeedGenerator(self.start(seed)[0])
-        self.seeds[generator.state] = seed
-        return generator
-
-
-_sequences = _Sequences()
-
-
-def _source(kind: str, seed: Any) -> Any:
-    """Return what `lowlevel.random` takes as the seed, for this op of `kind`."""
-    if seed is None or isinstance(seed, SeedGenerator) or getattr(seed, "shape", ()) == (2,):
-        return seed
-    seed = operator.index(seed)
-    if context.current.trace:  # Each op of a graph counts its own runs.
-        return _sequences.new(seed)
-    if (kind, seed) not in _sequences.eager:
-        _sequences.eager[kind, seed] = _sequences.new(seed)
-    return _sequences.eager[kind, seed]
-
-
-def set_seed(seed: int | None) -> None:
-    """Restart all sequences of draws from `seed`."""
-    _sequences.global_seed = seed if seed is None else operator.index(seed)
-    if deferred.is_building():
-        deferred.current_graph().seed = seed
-    with context.escape():
-        draws.set_seed(python_random.SystemRandom().getrandbits(32) if seed is None else seed)
-        for state, own_seed in list(_sequences.seeds.items()):
-            state.assign(_sequences.start(own_seed))
 
 
 @op
@@ -71,7 +26,7 @@ def uniform(
     if is_whole and maxval is None:
         raise ValueError(f"To draw numbers of type {dtype}, give a `maxval`.")
     draw = draws.randint if is_whole else draws.uniform
-    return draw(shape, minval, 1 if maxval is None else maxval, dtype, _source("uniform", seed))
+    return draw(shape, minval, 1 if maxval is None else maxval, dtype, source_for("uniform", seed))
 
 
 @op
@@ -79,7 +34,7 @@ def normal(
     shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = "float32", seed: Any = None
 ) -> Tensor:
     """Draw from the bell curve."""
-    return draws.normal(shape, mean, stddev, dtype, _source("normal", seed))
+    return draws.normal(shape, mean, stddev, dtype, source_for("normal", seed))
 
 
 @op
@@ -87,7 +42,7 @@ def truncated_normal(
     shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = "float32", seed: Any = None
 ) -> Tensor:
     """Draw from the part of the bell curve that is within two `stddev` of the mean."""
-    return draws.truncated_normal(shape, mean, stddev, dtype, _source("truncated_normal", seed))
+    return draws.truncated_normal(shape, mean, stddev, dtype, source_for("truncated_normal", seed))
 
 
 @op
@@ -97,19 +52,19 @@ def gamma(
     """Draw `shape` samples from each gamma distribution, whose mean is `alpha / beta`."""
     beta = ops.cast(1 if beta is None else beta, dtype)
     shape = shapes.as_shape(shape) + shapes.broadcast(ops.shape(alpha), ops.shape(beta))
-    return draws.gamma(shape, alpha, dtype, _source("gamma", seed)) / beta
+    return draws.gamma(shape, alpha, dtype, source_for("gamma", seed)) / beta
 
 
 @op
 def categorical(logits: Any, num_samples: Any, dtype: Any = None, seed: Any = None) -> Tensor:
     """For each row of scores, draw `num_samples` classes with the chances `softmax(row)`."""
-    return draws.categorical(logits, num_samples, dtype or "int64", _source("categorical", seed))
+    return draws.categorical(logits, num_samples, dtype or "int64", source_for("categorical", seed))
 
 
 @op
 def shuffle(value: Any, seed: Any = None) -> Tensor:
     """Put the rows of `value` in a random order."""
-    return draws.shuffle(value, 0, _source("shuffle", seed))
+    return draws.shuffle(value, 0, source_for("shuffle", seed))
 
 
 def _pair(seed: Any) -> Tensor:
@@ -177,6 +132,6 @@ class Generator(lowlevel.Module):
         return self.uniform((2, count), 0, 2**31 - 1, "int64")
 
 
-__all__ = ["Generator", "set_seed"]
-__all__ += ops_in(globals())
+__all__ = ["Generator", "log_uniform_candidate_sampler", "set_seed"]
+__all__ += [name for name in ops_in(globals()) if name not in __all__]
 __getattr__ = absent(__name__)

@@ -99,7 +99,10 @@ def map_shapes(function: Callable[[tuple[Any, ...]], Any], nest: Any) -> Any:
 
 
 def shapes_of(nest: Any) -> Any:
-    return tree.map_leaves(lambda x: tuple(x.shape) if hasattr(x, "shape") else None, nest)
+    leaves, structure = tree.flatten(nest, lambda x: hasattr(x, "shape"))  # Ragged ones too.
+    return tree.unflatten(
+        structure, [tuple(x.shape) if hasattr(x, "shape") else None for x in leaves]
+    )
 
 
 class Node:

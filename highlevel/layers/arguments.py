@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from highlevel.symbolic import KerasTensor, shapes_of
+from highlevel.text import RaggedTensor
 from lowlevel import tree
 from lowlevel.operators import Operators
 
@@ -31,7 +32,7 @@ class Arguments:
         self.kwargs = {name: self._converted(value, convert) for name, value in kwargs.items()}
 
     def _converted(self, value: Any, convert: Callable[[Any], Any]) -> Any:
-        if isinstance(value, list | tuple | dict):
+        if isinstance(value, list | tuple | dict | RaggedTensor):
             leaves, structure = tree.flatten(value)
             return tree.unflatten(structure, [self._converted(x, convert) for x in leaves])
         if isinstance(value, KerasTensor):

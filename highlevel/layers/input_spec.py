@@ -87,7 +87,7 @@ def check_inputs(layer_name: str, input_spec: Any, inputs: Any) -> None:
     if isinstance(inputs, dict) and all(spec and spec.name for spec in specs):
         tensors = [inputs.get(spec.name) for spec in specs]
     else:
-        tensors = tree.leaves(inputs)
+        tensors = tree.flatten(inputs, lambda x: hasattr(x, "shape"))[0]
     if len(tensors) != len(specs):
         raise ValueError(
             f"Layer '{layer_name}' expected {len(specs)} input(s), but got {len(tensors)}: "

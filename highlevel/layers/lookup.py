@@ -1,7 +1,6 @@
 """Layers that number tokens by their place in a vocabulary."""
 
 import functools
-import math
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from highlevel.serialization import builtin
 from highlevel.text.ragged import is_ragged, map_flat_values
 from highlevel.text.strings import array_of, on_arrays
 from highlevel.text.vocabulary import unknown_buckets
-from lowlevel import Tensor, ops
+from lowlevel import ops
 
 _OLD_MODES = {"binary": "multi_hot", "tf-idf": "tf_idf"}
 _UNKNOWN = -2  # While looking up. In a vector mode, the mask token is -1, and is not counted.
@@ -83,18 +82,15 @@ class Lookup(VocabularyHolder):
         numbers = on_arrays(functools.partial(self._numbers_of, width=width), "int64", inputs)
         if self.output_mode == "one_hot":
             return map_flat_values(encode, numbers, "one_hot", width, "int64")
-        return self._count(numbers.to_tensor(-1) if is_ragged(numbers) else numbers, width)
-
-    def _count(self, numbers: Tensor, width: int) -> Tensor:
-        *samples, length = ops.shape(numbers) or (1,)
-        numbers = ops.reshape(numbers, (math.prod(samples), length))
+        if is_ragged(numbers):  # `encode` counts along axis 1.
+            numbers = ops.moveaxis(numbers.to_tensor(-1), -1, 1)
         mode, weights = self.output_mode, ops.cast(numbers >= 0, "int64")
         if mode == "tf_idf":
             mode, weights = "count", on_arrays(self._weights_of, "float32", numbers)
-        vectors = encode(ops.maximum(numbers, 0), mode, width, weights.dtype, weights)
-        return ops.reshape(vectors, (*samples, width))
+        return encode(ops.maximum(numbers, 0), mode, width, weights.dtype, weights)
 
     def _width(self) -> int:
+        """Return the length of the vectors."""
         return (self.pad_to_max_tokens and self.max_tokens) or self.vocabulary_size()
 
     def _known_width(self) -> int:
@@ -141,17 +137,16 @@ class Lookup(VocabularyHolder):
 
     def _tokens_of(self, numbers: np.ndarray) -> np.ndarray:
         numbers, tokens = self._typed(numbers, "int64"), self._known().tokens
-        start, unknown = len(self._special_tokens()), self._token(self.oov_token)
-        unknown = (
-            self._token("" if self._token_dtype == "string" else -1) if unknown is None else unknown
-        )
-        mask = unknown if self.mask_token is None else self._token(self.mask_token)
-        token = lambda n: (
-            tokens[n - start] if 0 <= n - start < len(tokens) else unknown if n else mask
-        )
-        return array_of(map(token, numbers.ravel().tolist()), self._token_dtype).reshape(
-            numbers.shape
-        )
+        start, blank = len(self._special_tokens()), "" if self._token_dtype == "string" else -1
+        unknown = self._token(blank if self.oov_token is None else self.oov_token)
+
+        def token(number: int) -> Any:
+            if number == 0 and self.mask_token is not None:
+                return self._token(self.mask_token)
+            return tokens[number - start] if 0 <= number - start < len(tokens) else unknown
+
+        found = map(token, numbers.ravel().tolist())
+        return array_of(found, self._token_dtype).reshape(numbers.shape)
 
     def _weights_of(self, numbers: np.ndarray) -> np.ndarray:
         if self._idf is None or len(self._idf) < self.vocabulary_size():

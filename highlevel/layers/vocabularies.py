@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import KeysView, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -135,7 +135,11 @@ class VocabularyHolder(AdaptsTokens):
             items = self._parsed(read_lines(vocabulary))
         else:
             items = np.asarray(vocabulary).tolist() if hasattr(vocabulary, "shape") else vocabulary
-        if not isinstance(items, Sequence) or isinstance(items, str | bytes) or not items:
+        if (
+            not isinstance(items, Sequence | KeysView)
+            or isinstance(items, str | bytes)
+            or not items
+        ):
             raise ValueError(f"A vocabulary is a list of tokens or a file, not {items!r:.80}.")
         return [self._token(item) for item in items]
 
@@ -253,15 +257,11 @@ class VocabularyHolder(AdaptsTokens):
 
     def save_own_variables(self, store: Any) -> None:
         if self._idf is not None:
-            store["idf_weights"] = np.pad(self._idf, (0, max(self._width() - len(self._idf), 0)))
+            store["idf_weights"] = self._idf[: self.vocabulary_size()]
 
     def load_own_variables(self, store: Any) -> None:
         if "idf_weights" in store and self.output_mode == "tf_idf":
             self._idf = np.array(store["idf_weights"], "float32").ravel()
-
-    def _width(self) -> int:
-        """Return the length of the vectors."""
-        return self.vocabulary_size()
 
 
 def _readable(tokens: list[Any], encoding: str = "utf-8") -> list[Any]:

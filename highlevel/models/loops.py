@@ -17,6 +17,7 @@ from highlevel.losses.crossentropy import warn_of_stray_labels
 from highlevel.models.batches import Batches, Chunk, check_counts, unpack
 from highlevel.models.diagnosis import warn_of_bad_loss
 from highlevel.models.steps import as_logs, overrides
+from highlevel.text.ragged import is_ragged
 from highlevel.warn import warn_once
 from lowlevel import tree
 
@@ -84,7 +85,9 @@ class Loop:
         """Run `predict_step`, and return its results for all batches, joined."""
         columns: list[_Column] = []
         for last, chunk, results in self._turns(callbacks):
-            stacks, structure = tree.flatten(results)
+            stacks, structure = tree.flatten(results, is_ragged)
+            if any(map(is_ragged, stacks)):
+                raise ValueError("`predict` cannot join ragged outputs. Call the model instead.")
             columns = columns or [_Column(self._expected_rows(chunk)) for _ in stacks]
             for column, stack in zip(columns, stacks):
                 column.add(stack, chunk)

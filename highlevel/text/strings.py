@@ -37,9 +37,12 @@ def as_tokens(x: Any) -> Any:
 
 def as_text(x: Any) -> Any:
     """Return `x` as a tensor, ragged or not, or raise if it holds numbers."""
-    if (x := as_tensor(as_tokens(x))).dtype != "string":
+    x = as_tensor(as_tokens(x))
+    if x.dtype == "string":
+        return x
+    if 0 not in x.shape:  # An empty list is taken for floats.
         raise TypeError(f"Expected text, but got {x.dtype}. `tf.as_string` formats numbers.")
-    return x
+    return map_flat_values(lambda x: ops.convert_to_tensor(np.empty(x.shape, object)), x)
 
 
 def as_bytes(x: Any) -> bytes:

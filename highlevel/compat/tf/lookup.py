@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from highlevel import deferred
 from highlevel.compat.tf._front import absent, op
 from highlevel.compat.tf._tensors import as_dtype
+from highlevel.deferred.session import Session
 from highlevel.text.formatting import parse_number
 from highlevel.text.ragged import as_tensor
 from highlevel.text.strings import array_of, on_arrays
@@ -52,8 +54,10 @@ class KeyValueTensorInitializer:
 
 
 def _constant(x: Any, dtype: Any) -> np.ndarray:
-    """Return the values of `x`, even if it was made from constants in a compiled function."""
-    if (trace := context.current.trace) and ops.is_tensor(x):
+    """Return the values of `x`, even if it was made from constants in a graph or a trace."""
+    if isinstance(x, deferred.Deferred):
+        x = Session(graph=x.graph).run(x)
+    elif (trace := context.current.trace) and ops.is_tensor(x):
         x = trace.evaluate(x)
     with context.escape():
         return np.asarray(ops.convert_to_tensor(x, dtype))

@@ -18,7 +18,7 @@ from lowlevel.ops.conversion import promoted
 __all__ = ["boolean_mask", "constant", "map_flat_values", "range", "stack"]
 __getattr__ = absent(__name__)
 
-map_flat_values = _ragged.map_flat_values
+map_flat_values = op(_ragged.map_flat_values)
 
 
 @op

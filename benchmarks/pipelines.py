@@ -33,7 +33,7 @@ def time_fit(api: str, steps: int) -> Figures:
         "arrays": lambda: model.fit(x, y, batch_size=job.batch, verbose=0),
         "dataset": lambda: model.fit(dataset, verbose=0),
     }
-    # They take turns, so that a change in the machine's load falls on both. The first turn warms up.
+    # In turns, so that a change in the machine's load falls on both. The first turn warms up.
     turns = [[timeit.timeit(epoch, number=1) for epoch in epochs.values()] for _ in range(6)]
     return dict(zip(epochs, 1e3 * np.min(turns[1:], axis=0) / steps))
 

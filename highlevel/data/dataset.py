@@ -69,15 +69,14 @@ class Dataset(Creation):
         The function is compiled if it can be. If not, `num_parallel_calls` threads run it.
         """
         function = ElementFunction(map_func)
-        waits = not function.is_native(self._spec)
-        facts = {"spec": function.result_spec, "count": self._count, "waits": waits}
+        facts = function.facts(self._spec) | {"spec": function.result_spec, "count": self._count}
         threads = _threads(num_parallel_calls)
-        return self._calling(mapping.Map, function, threads if waits else 1, **facts)
+        return self._calling(mapping.Map, function, threads if facts["waits"] else 1, **facts)
 
     def filter(self, predicate: Function, name: str | None = None) -> "Dataset":
         """Keep the elements for which `predicate` is true."""
         function = ElementFunction(predicate)
-        return self._calling(mapping.Filter, function, waits=not function.is_native(self._spec))
+        return self._calling(mapping.Filter, function, **function.facts(self._spec))
 
     def take_while(self, predicate: Function, name: str | None = None) -> "Dataset":
         """End before the first element for which `predicate` is false."""

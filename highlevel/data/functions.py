@@ -80,9 +80,11 @@ class ElementFunction:
             return None
         return tree.unflatten(plan.traced.structure, [TensorSpec(*x) for x in plan.traced.results])
 
-    def is_native(self, spec: Any) -> bool:
-        """Whether elements of this spec will need no Python."""
-        return (plan := self._plan(spec)) is not None and plan.compiles
+    def facts(self, spec: Any) -> dict[str, Any]:
+        """Return what a stage must know of how the function will run on such elements."""
+        if (plan := self._plan(spec)) and plan.compiles:
+            return {"waits": False, "has_variables": bool(plan.traced.variables)}
+        return {"waits": True}
 
     def run(self, blocks: Sequence[Block], keys: np.ndarray, threads: int) -> list[Outcome]:
         """Return the results for all elements of `blocks`, in order."""

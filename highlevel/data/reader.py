@@ -11,6 +11,7 @@ from highlevel.data.states import decode, encode
 if TYPE_CHECKING:
     from highlevel.data.stage import Stage
 
+MAX_AHEAD = 256
 Outcome = Block | Exception  # An error keeps its place among the elements.
 
 
@@ -30,8 +31,8 @@ class Lap(NamedTuple):
 class Reader:
     """One pass of one stage. A subclass writes `start` and `produce`.
 
-    The consumer says how many elements it will use, so nothing is computed that nobody asked for,
-    and yet whole batches pass at once.
+    The consumer says how many elements it will use, so no generator, file or Python function is
+    read further than that, and yet whole batches pass at once.
     """
 
     saved: tuple[str, ...] = ()  # The attributes that say how far this reader has come.
@@ -39,6 +40,7 @@ class Reader:
     def __init__(self, stage: "Stage", lap: Lap) -> None:
         self.stage, self.lap = stage, lap
         self.held: deque[Outcome] = deque()  # Made, but not yet asked for.
+        self.ahead = 1  # How many to make for a consumer that takes them one by one.
         self.inputs = self.open_inputs()
         self.start(*stage._arguments)
 
@@ -55,9 +57,11 @@ class Reader:
     def read(self, limit: int) -> Block | None:
         """Return from 1 to `limit` elements, or None at the end."""
         if not self.held:
-            self.held.extend(self.produce(limit))
+            self.held.extend(self.produce(limit if limit > 1 else self.ahead))
             if not self.held:
                 return None
+            if limit == 1 and self.stage._may_run_ahead:
+                self.ahead = min(2 * self.ahead, MAX_AHEAD, capacity_for(self.held))
         first = self.held.popleft()
         if isinstance(first, Exception):
             raise first

@@ -41,6 +41,7 @@ class Stage(Opaque):
         count: int = UNKNOWN_CARDINALITY,
         seed: Sequence[int] = (),
         waits: bool = False,
+        has_variables: bool = False,
     ) -> None:
         self._depth: int = 1 + max((stage._depth for stage in inputs), default=0)
         if self._depth > MAX_STAGES:
@@ -53,6 +54,10 @@ class Stage(Opaque):
         specs = [stage._spec for stage in inputs]
         self._spec: Any = None if any(x is None for x in specs) else spec(*specs)
         self._waits: bool = waits or any(stage._waits for stage in inputs)
+        # Reading ahead is safe where nobody can tell, and no input may search for ever.
+        self._may_run_ahead: bool = not (waits or has_variables) and all(
+            stage._may_run_ahead and stage._count != UNKNOWN_CARDINALITY for stage in inputs
+        )
         earlier = [random for stage in inputs for random in stage._random_stages()]
         self._random_inputs = list(dict.fromkeys(earlier))
 

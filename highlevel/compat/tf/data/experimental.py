@@ -49,7 +49,6 @@ def _for_apply(method: Callable[..., Dataset]) -> Callable[..., Transformation]:
 
 
 Counter = Dataset.counter
-choose_from_datasets = Dataset.choose_from_datasets
 get_single_element = Dataset.get_single_element
 sample_from_datasets = Dataset.sample_from_datasets
 
@@ -65,6 +64,13 @@ unbatch = _for_apply(Dataset.unbatch)
 def cardinality(dataset: Dataset) -> Any:
     """Return `dataset.cardinality()`."""
     return dataset.cardinality()
+
+
+def choose_from_datasets(
+    datasets: Any, choice_dataset: Dataset, stop_on_empty_dataset: bool = False
+) -> Dataset:
+    """Like `Dataset.choose_from_datasets`, but by default it skips a dataset that has ended."""
+    return Dataset.choose_from_datasets(datasets, choice_dataset, stop_on_empty_dataset)
 
 
 def assert_cardinality(expected_cardinality: int) -> Transformation:

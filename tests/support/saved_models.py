@@ -1,9 +1,14 @@
 """Models for the tests of saving. Each is made from `keras`, which is ours or the real one."""
 
 import json
+import os
 import zipfile
+from pathlib import Path
 
 import numpy as np
+import pytest
+
+import highlevel
 
 X = np.random.default_rng(0).normal(size=(16, 4)).astype("float32")
 Y = np.random.default_rng(1).normal(size=(16, 2)).astype("float32")
@@ -193,3 +198,58 @@ def edit_json(path, change, name="config.json"):
     contents = members(path)
     change(document := json.loads(contents[name]))
     write_members(path, {**contents, name: json.dumps(document)})
+
+
+def with_assets(keras):
+    """The compatibility fixture holds this model, so it must not change."""
+
+    class Offsets(keras.layers.Layer):
+        """Adds numbers that it keeps in files, and not in weights."""
+
+        def __init__(self, **kwargs):
+            super().__init__(**kwargs)
+            self.offsets = [0.0, 0.0]
+
+        def call(self, x):
+            return x + sum(self.offsets)
+
+        def save_assets(self, folder):
+            os.makedirs(os.path.join(folder, "più"))
+            for name, offset in zip(["first.txt", "più/second.txt"], self.offsets):
+                Path(folder, name).write_text(str(offset))
+
+        def load_assets(self, folder):
+            names = ["first.txt", "più/second.txt"]
+            self.offsets = [float(Path(folder, name).read_text()) for name in names]
+
+    outer, inner = Offsets(), Offsets()
+    outer.offsets, inner.offsets = [0.5, 0.25], [-2.0, 8.0]
+    nested = keras.Sequential([keras.Input((4,)), inner, keras.layers.Dense(2)])
+    return keras.Sequential([keras.Input((4,)), outer, nested]), {"Offsets": Offsets}
+
+
+def small(units=2):
+    """Return a compiled model of ours, whose optimizer is not built."""
+    layers = highlevel.layers
+    stack = [highlevel.Input((4,)), layers.Dense(3), layers.Dense(units, name="head")]
+    model = highlevel.Sequential(stack)
+    model.compile("adam", "mse")
+    return model
+
+
+def stepped(model):
+    """Give every slot of the optimizer a value, without compiling anything."""
+    weights = model.trainable_weights
+    model.optimizer.apply([np.ones(w.shape, "float32") for w in weights], weights)
+    return model
+
+
+def assert_refused(path, cause, target=None):
+    """`load_weights` names the file and the cause, and changes nothing."""
+    target = target or small()
+    before = state(target)
+    with pytest.raises(ValueError, match=cause) as caught:
+        target.load_weights(path)
+    assert str(path) in str(caught.value)
+    assert_same(state(target), before)
+    assert not target.optimizer.built

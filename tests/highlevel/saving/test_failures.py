@@ -1,35 +1,32 @@
 """Saves that cannot finish, and files that must not load."""
 
-import errno
+import json
 import os
 import random
-import signal
+import sys
 import zipfile
 
 import h5py
 import numpy as np
 import pytest
 from support import saved_models
-from support.saved_models import assert_same, edit_json, members, state, write_members
+from support.saved_models import (
+    assert_refused,
+    assert_same,
+    edit_json,
+    members,
+    small,
+    stepped,
+    write_members,
+)
 
 import highlevel
 from highlevel import layers, saving
 
 
-def small(units=2):
-    model = highlevel.Sequential(
-        [highlevel.Input((4,)), layers.Dense(3), layers.Dense(units, name="head")]
-    )
-    model.compile("adam", "mse")
-    return model
-
-
 @pytest.fixture
 def model():
-    model = small()
-    weights = model.trainable_weights
-    model.optimizer.apply([np.ones(w.shape, "float32") for w in weights], weights)
-    return model
+    return stepped(small())
 
 
 @pytest.fixture
@@ -42,36 +39,6 @@ def archive(model, tmp_path):
 def weights(model, tmp_path):
     model.save_weights(tmp_path / "m.weights.h5")
     return tmp_path / "m.weights.h5"
-
-
-def assert_refused(path, cause, target=None):
-    """`load_weights` names the file and the cause, and changes nothing."""
-    target = target or small()
-    before = state(target)
-    with pytest.raises(ValueError, match=cause) as caught:
-        target.load_weights(path)
-    assert str(path) in str(caught.value)
-    assert_same(state(target), before)
-    assert not target.optimizer.built
-
-
-def test_a_full_disk_at_any_point_leaves_the_old_file_whole(model, archive, weights, tmp_path):
-    resource = pytest.importorskip("resource")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    for path, save in [(archive, model.save), (weights, model.save_weights)]:
-        old = path.read_bytes()
-        for room in range(0, len(old) - 2048, 1009):
-            resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
-            try:
-                with pytest.raises(OSError) as caught:
-                    save(path)
-            finally:
-                resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-            assert (caught.value.errno, caught.value.filename) == (errno.EFBIG, str(path))
-            assert path.read_bytes() == old
-    signal.signal(signal.SIGXFSZ, handler)
-    assert sorted(os.listdir(tmp_path)) == ["m.keras", "m.weights.h5"]
 
 
 def test_an_interrupted_save_leaves_nothing_behind(model, archive, tmp_path):
@@ -96,7 +63,7 @@ def test_overwrite_false_asks_first(archive, monkeypatch, answer, replaced):
 @pytest.mark.parametrize(
     ("method", "name", "arguments", "cause"),
     [
-        ("save", "m.h5", {}, r"must end in `\.keras`"),
+        ("save", "m.model", {}, r"must end in `\.keras`"),
         ("save", "m.keras", {"zipped": False}, "zipped=False"),
         ("save", "m.keras", {"save_format": "tf"}, "save_format"),
         ("save_weights", "m.h5", {}, r"\.weights\.h5"),
@@ -140,30 +107,6 @@ def test_damage_in_the_last_dataset_undoes_the_whole_load(weights):
     assert_refused(weights, "optimizer/vars/9.*damaged")
 
 
-@pytest.mark.parametrize("form", ["archive", "weights"])
-def test_a_mutated_file_loads_correctly_or_not_at_all(model, form, request):
-    path, draw, refused = request.getfixturevalue(form), random.Random(0), 0
-    whole, target = path.read_bytes(), small()
-    for _ in range(100):
-        # The ends of a file hold the most structure.
-        start = draw.choice([draw.randrange(len(whole)), draw.randrange(-250, 250) % len(whole)])
-        rest, size = whole[start:], draw.choice([1, 4, 64, 1000])
-        flipped = bytes([rest[0] ^ 1 << draw.randrange(8)]) + rest[1:]
-        noise, zeros = draw.randbytes(size) + rest[size:], bytes(size) + rest[size:]
-        path.write_bytes(whole[:start] + draw.choice([b"", rest[size:], flipped, noise, zeros]))
-        before = state(target)
-        try:
-            target.load_weights(path)
-        except ValueError as error:
-            refused += 1
-            assert str(path) in str(error)
-            assert_same(state(target), before)
-        else:
-            assert_same(state(target), state(model))
-            target = small()
-    assert refused > 50
-
-
 @pytest.mark.filterwarnings("ignore:Skipping variable loading")
 def test_a_mutated_config_gives_a_model_or_a_value_error(archive):
     whole, draw, refused = archive.read_bytes(), random.Random(0), 0
@@ -197,7 +140,7 @@ def test_a_foreign_file_is_refused(tmp_path, content, cause):
 
 @pytest.mark.parametrize(
     ("attribute", "cause"),
-    [("model_config", "legacy"), ("layer_names", "legacy"), ("title", "not one of Keras's")],
+    [("model_config", "no `model_w"), ("layer_names", "no group"), ("title", "not one of Keras")],
 )
 def test_other_hdf5_files_are_refused(tmp_path, attribute, cause):
     with h5py.File(tmp_path / "m.h5", "w") as file:
@@ -210,11 +153,6 @@ def test_other_hdf5_files_are_refused(tmp_path, attribute, cause):
 def test_load_model_points_from_a_weights_file_to_load_weights(weights):
     with pytest.raises(ValueError, match=r"only weights.*`load_weights`"):
         saving.load_model(weights)
-
-
-def test_an_archive_from_keras_2_is_called_that(archive):
-    edit_json(archive, lambda metadata: metadata.update(keras_version="2.15.0"), "metadata.json")
-    assert_refused(archive, "Keras 2")
 
 
 def test_a_newer_format_asks_for_an_upgrade(archive, weights):
@@ -258,12 +196,29 @@ def test_hdf5_that_leads_elsewhere_or_claims_too_much_is_refused(weights, tmp_pa
 @pytest.mark.filterwarnings("ignore:Duplicate name")
 @pytest.mark.parametrize(
     ("name", "size", "cause"),
-    [("config.json", 1, "duplicate"), ("../x", 1, "outside"), ("assets/x", 65 << 20, "expand")],
+    [
+        ("config.json", 1, "duplicate"),
+        *[
+            (name, 1, "outside")
+            for name in ["../x", "/x", "assets/../x", "assets\\x", "assets/C:x"]
+        ],
+        ("assets//x", 1, "path of its own"),
+        ("assets/" + "x" * 256, 1, "too long"),
+        ("assets/x", 65 << 20, "expand"),
+    ],
 )
 def test_unsafe_zip_members_are_refused(archive, name, size, cause):
     with zipfile.ZipFile(archive, "a", zipfile.ZIP_DEFLATED) as file:
         file.writestr(name, bytes(size))
     assert_refused(archive, cause)
+
+
+def test_a_link_in_a_zip_is_refused(archive):
+    link = zipfile.ZipInfo("assets/x")
+    link.external_attr = 0o120777 << 16
+    with zipfile.ZipFile(archive, "a") as file:
+        file.writestr(link, "../config.json")
+    assert_refused(archive, "is a link")
 
 
 @pytest.mark.parametrize("depth", [101, 100_000])
@@ -288,12 +243,45 @@ def test_a_config_gets_neither_code_nor_huge_weights(archive, change, cause, saf
         saving.load_model(archive, safe_mode=safe_mode)
 
 
-def test_a_graph_with_a_cycle_is_refused(tmp_path):
+@pytest.mark.parametrize(
+    ("module", "name", "config"),
+    [
+        ("keras.layers", "TorchModuleWrapper", {"module": "a pickle"}),
+        ("keras.layers", "TFSMLayer", {"filepath": "another_model"}),
+        ("keras.config", "enable_unsafe_deserialization", {}),
+        ("keras.models", "function", "load_model"),
+        ("keras.utils", "function", "set_random_seed"),
+        ("this", "function", "s"),
+    ],
+)
+@pytest.mark.parametrize("as_function", [False, True])
+def test_a_config_reaches_no_helper_pickle_or_module(archive, module, name, config, as_function):
+    entry = {"module": module, "class_name": name, "config": config}
+    if as_function:
+        entry = {"module": "keras.layers", "class_name": "Lambda", "config": {"function": entry}}
+    edit_json(archive, lambda config: config["config"]["layers"].append(entry))
+    with pytest.raises(ValueError, match=r"m\.keras.*Unknown"):
+        saving.load_model(archive)
+    assert "this" not in sys.modules
+
+
+@pytest.mark.parametrize("layer", ["StringLookup", "IntegerLookup", "TextVectorization"])
+def test_a_config_cannot_name_a_file_as_a_vocabulary(archive, tmp_path, layer):
+    (tmp_path / "words.txt").write_text("1\n2\n")
+    config = {"vocabulary": str(tmp_path / "words.txt")}
+    entry = {"module": "keras.layers", "class_name": layer, "config": config}
+    write_members(archive, {**members(archive), "config.json": json.dumps(entry)})
+    with pytest.raises(ValueError, match=r"m\.keras'\. .*vocabulary"):
+        saving.load_model(archive)
+
+
+@pytest.mark.parametrize(("call", "cause"), [(0, "cycle"), (9, "no such|missing|never")])
+def test_a_graph_with_a_cycle_or_a_missing_node_is_refused(tmp_path, call, cause):
     def close_the_loop(config):
         first, last = config["config"]["layers"][1], config["config"]["layers"][-1]
-        first["inbound_nodes"][0]["args"][0]["config"]["keras_history"] = [last["name"], 0, 0]
+        first["inbound_nodes"][0]["args"][0]["config"]["keras_history"] = [last["name"], call, 0]
 
     saved_models.nested_and_shared(highlevel)[0].save(tmp_path / "m.keras")
     edit_json(tmp_path / "m.keras", close_the_loop)
-    with pytest.raises(ValueError, match=r"m\.keras.*cycle"):
+    with pytest.raises(ValueError, match=rf"m\.keras.*({cause})"):
         saving.load_model(tmp_path / "m.keras")

@@ -187,3 +187,44 @@ def test_files_of_format_version_1_still_load_and_train():
         np.testing.assert_allclose(model(expected["x"]), expected["output"], atol=1e-5)
         model.train_on_batch(expected["x"], expected["y"])
         np.testing.assert_allclose(model(expected["x"]), expected["output_after_step"], atol=1e-5)
+
+
+def test_bfloat16_weights_keep_their_values(tmp_path):
+    pytest.importorskip("ml_dtypes")
+    layer = layers.PReLU("random_normal", dtype="bfloat16")
+    layer.gain = highlevel.Variable(1.5, dtype="bfloat16")
+    layer.build((None, 3))
+    saving.save_weights(layer, tmp_path / "m.weights.h5")
+    expected = layer.get_weights()
+    layer.set_weights([0 * array for array in expected])
+    saving.load_weights(layer, tmp_path / "m.weights.h5")
+    assert [x.tobytes() for x in layer.get_weights()] == [x.tobytes() for x in expected]
+
+
+def test_text_in_a_weight_comes_back_and_is_checked(tmp_path):
+    def holder(words):
+        layer = layers.Identity()
+        layer.words = highlevel.Variable(np.array(words, object), trainable=False)
+        return layer
+
+    saving.save_weights(holder(["zebra", "è"]), path := tmp_path / "m.weights.h5")
+    saving.load_weights(loaded := holder(["", ""]), path)
+    assert loaded.words.numpy().tolist() == [b"zebra", "è".encode()]
+    path.write_bytes(path.read_bytes().replace(b"zebra", b"cobra"))
+    with pytest.raises(ValueError, match="damaged"):
+        saving.load_weights(loaded, path)
+
+
+def test_nadam_with_loss_scaling_comes_back_to_the_same_bits(tmp_path):
+    model, _ = trained(highlevel, optimizer=optimizers.LossScaleOptimizer(optimizers.Nadam()))
+    model.save(tmp_path / "m.keras")
+    assert_same(state(saving.load_model(tmp_path / "m.keras")), state(model))
+    model.save_weights(tmp_path / "m.weights.h5")
+    with h5py.File(tmp_path / "m.weights.h5", "r+") as file:  # Earlier releases had no such groups.
+        for owner in (file["optimizer"], file["optimizer/inner_optimizer"]):
+            owner.move("unlisted_vars/0", f"vars/{len(owner['vars'])}")
+            del owner["unlisted_vars"]
+    expected = state(model)
+    train(model)
+    model.load_weights(tmp_path / "m.weights.h5")
+    assert_same(state(model), expected)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import lowlevel
 from highlevel import allowance, initializers
@@ -33,7 +33,6 @@ class Variable(lowlevel.Variable):
 
     regularizer: Callable[..., Any] | None = None  # Its result is added to the loss.
     constraint: Callable[..., Any] | None = None  # It is applied after each update.
-    _creation_hooks: ClassVar[list[Callable[[Any], None]]] = []  # Each is shown every new one.
 
     def __init__(
         self,
@@ -56,13 +55,12 @@ class Variable(lowlevel.Variable):
             self.name, self.trainable, self._spec = name, bool(trainable), shapes.Spec(shape, dtype)
             make = partial(_first_array, initializers.get(initializer), self._spec, name)
             self._cell = allowance.postpone(self, make)
+            if not allowance.is_postponed(self):  # Otherwise, a file is about to give it a value.
+                self._announce()
         else:
             super().__init__(initializer, dtype=dtype, trainable=bool(trainable), name=name)
             _check_first_shape(self, shape)
         self.path = f"{context.current.scope}/{name}" if context.current.scope else name
-        if not allowance.is_postponed(self):  # Otherwise, a file is about to give it its value.
-            for hook in self._creation_hooks:
-                hook(self)
 
     @property
     def dtype(self) -> str:

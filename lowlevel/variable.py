@@ -1,6 +1,7 @@
 """`Variable`, the only thing that changes."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
 
 from lowlevel import context, dtypes, shapes, storage
 from lowlevel.ops.conversion import Identity, convert_to_tensor
@@ -44,6 +45,8 @@ class Variable(TensorLike):
     (array([11., 12.], dtype=float32), array([1., 2.], dtype=float32))
     """
 
+    _creation_hooks: ClassVar[list[Callable[[Any], None]]] = []  # Each is shown every new one.
+
     def __init__(
         self,
         initial_value: Any,
@@ -66,6 +69,11 @@ class Variable(TensorLike):
                     "of the function being compiled. Start it from a constant, then `assign`."
                 ) from None
         self._spec, self._cell = value._spec, storage.Cell(value._array)
+        self._announce()
+
+    def _announce(self) -> None:
+        for hook in self._creation_hooks:
+            hook(self)
 
     @property
     def value(self) -> Tensor:

@@ -1,5 +1,6 @@
 """TensorFlow's checkpoint: `PREFIX.index` says where in `PREFIX.data-*` each tensor lies."""
 
+import bisect
 import io
 import math
 import os
@@ -70,7 +71,8 @@ class BundleTensors(SavedTensors):
                 self.specs[key.decode()] = _spec_of(self._entry(key))
         if GRAPH_KEY in self.specs:
             graph = _MESSAGES.Graph.FromString(self._read(GRAPH_KEY).item())
-            self.nodes = pruned([_node_of(saved) for saved in graph.nodes])
+            keys = sorted(self.specs)
+            self.nodes = pruned([_node_of(saved, keys) for saved in graph.nodes])
             self.is_tensorflows = True
 
     def _entry(self, key: bytes) -> Any:
@@ -202,11 +204,12 @@ def _ordered(number: int) -> bytes:
     return b"\x7f" if number < 0 else ((2**size - 1) << 7 * size | number).to_bytes(size, "big")
 
 
-def _node_of(saved: Any) -> Node:
-    value = next((x for x in saved.attributes if x.name != "OBJECT_CONFIG_JSON"), None)
-    return Node(
-        {edge.name: edge.node for edge in saved.children},
-        [(slot.weight, slot.name, slot.node) for slot in saved.slots],
-        value and value.key,
-        value and value.full_name,
-    )
+def _node_of(saved: Any, keys: list[str]) -> Node:
+    children = {edge.name: edge.node for edge in saved.children}
+    node = Node(children, [(slot.weight, slot.name, slot.node) for slot in saved.slots])
+    for value in saved.attributes:
+        # An iterator or a table has tensors whose names only start with its key.
+        key = keys[min(bisect.bisect_left(keys, value.key), len(keys) - 1)]
+        if value.name != "OBJECT_CONFIG_JSON" and key.startswith(value.key):
+            return node._replace(key=key, name=value.full_name)
+    return node

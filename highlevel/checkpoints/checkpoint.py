@@ -7,8 +7,9 @@ from typing import Any
 from highlevel.checkpoints import directory, late, native, objects
 from highlevel.checkpoints.directory import Path
 from highlevel.checkpoints.reader import open_tensors
-from highlevel.checkpoints.restoring import Restoration
+from highlevel.checkpoints.restoring import Restoration, is_counter, listed
 from highlevel.checkpoints.status import Status
+from highlevel.warn import warn_once
 from lowlevel import Module, Variable, context
 from lowlevel.tracing import TracingError
 
@@ -80,8 +81,19 @@ class Checkpoint(Module):
         _check_call("write", options)
         prefix = os.fspath(file_prefix)
         nodes, arrays = objects.capture(self._roots())
+        self._warn_if_waiting()
         native.write(prefix, arrays, nodes=nodes)
         return prefix
+
+    def _warn_if_waiting(self) -> None:
+        waiter = late.waiter_for(self)
+        if waiter and waiter.restoration.warning.alive:
+            names = [x for x in waiter.restoration.unused.values() if not is_counter(x)]
+            if names:
+                warn_once(
+                    f"Some restored values have no variable yet, so they are not saved again: "
+                    f"{listed(names)}. Take a step before saving, or call `expect_partial()`."
+                )
 
     def save(self, file_prefix: Path, options: None = None) -> str:
         """Write the next of `file_prefix-1`, `file_prefix-2` and so on, and return that prefix.

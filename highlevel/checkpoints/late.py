@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from highlevel.variables import Variable
+from lowlevel import Variable
 from lowlevel.storage import Cell
 
 
@@ -59,7 +59,8 @@ def is_unused(variable: Any) -> bool:
 
 
 def mark_used(variable: Any) -> None:
-    object.__setattr__(variable._cell, "__class__", Cell)
+    if is_unused(variable):
+        object.__setattr__(variable._cell, "__class__", Cell)
 
 
 def wait(obj: Any, restoration: Any, node: int) -> None:

@@ -1,13 +1,15 @@
 """Objects as a graph with named edges, and the list of nodes that a checkpoint holds for it.
 
 Values are matched by these edges, never by the names of variables: `model/layers/0/kernel` is
-whatever the same steps lead to in the program that restores.
+whatever the same steps lead to in the program that restores. A step that starts with `#` stands
+for a position, where there is no name.
 """
 
 from collections.abc import Iterable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
+from highlevel.callbacks import History
 from highlevel.checkpoints import states
 from highlevel.checkpoints.tensors import VALUE_SUFFIX, Node, pruned
 from highlevel.layers import Layer
@@ -22,7 +24,6 @@ _TRACKED = Variable | Module | Optimizer | CONTAINERS
 # Attributes that repeat what others hold, or that say nothing about the values.
 _BOOKKEEPING: dict[Any, set[str]] = {
     Layer: {"_made_weights", "_build_shapes"},
-    Model: {"history", "loss"},
     Sequential | Functional: {"_layers", "_input_layer", "_results"},
     Optimizer: {"_variables", "_weights", "_slots", "_rate_source"},
 }
@@ -44,10 +45,12 @@ def edges(obj: Any) -> dict[str, Any]:
     skipped = {n for kind, names in _BOOKKEEPING.items() if isinstance(obj, kind) for n in names}
     found = {"layers": obj._layers} if isinstance(obj, Sequential | Functional) else {}
     found |= _by_key({name: x for name, x in vars(obj).items() if name not in skipped})
+    if isinstance(obj, Model) and isinstance(found.get("history"), History):
+        del found["history"]  # It tells of the last `fit`, which a fresh model has not had.
     if isinstance(obj, Layer):
-        found["_weights"] = _not_within(found.values(), obj._made_weights)
+        found["#weights"] = _not_within(found.values(), obj._made_weights)
     elif isinstance(obj, Optimizer):
-        found["_variables"] = _not_within([*found.values(), obj._slots], obj._variables)
+        found["#variables"] = _not_within([*found.values(), obj._slots], obj._variables)
     return found
 
 
@@ -56,8 +59,10 @@ def _by_key(items: dict[Any, Any]) -> dict[str, Any]:
     for key, item in items.items():
         if is_tracked(item):
             # The text of another key, such as an object's address, may differ in the next run.
-            is_name = isinstance(key, str | int) and str(key) not in found
-            found[str(key) if is_name else f"#{len(found)}"] = item
+            name = str(key) if isinstance(key, str | int) else f"#{len(found)}"
+            while name in found:
+                name += "#"
+            found[name] = item
     return found
 
 
@@ -80,7 +85,7 @@ def reachable(root: Any, may_enter: Any = is_tracked) -> Iterator[Any]:
 
 def lone_slot_edge(optimizer: Optimizer, name: str, weight: Variable) -> str:
     """Name the step to a slot whose weight is not in the checkpoint, so cannot identify it."""
-    return f"{name}_{optimizer._weights[weight]}"
+    return f"#{name}_{optimizer._weights[weight]}"
 
 
 def capture(roots: list[Any]) -> tuple[list[Node], dict[str, Any]]:

@@ -163,7 +163,11 @@ def pruned(nodes: list[Node]) -> list[Node]:
     return [
         nodes[old]._replace(
             children={name: places[i] for name, i in nodes[old].children.items() if i in places},
-            slots=[(places[weight], name, places[slot]) for weight, name, slot in nodes[old].slots],
+            slots=[
+                (places[weight], name, places[slot])
+                for weight, name, slot in nodes[old].slots
+                if weight in places and slot in places
+            ],
         )
         for old in places
     ]

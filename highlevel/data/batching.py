@@ -208,6 +208,7 @@ class Rebatch(Reader):
 
 
 class Window(Reader):
+    stage: Any  # A `Dataset`, which can make others.
     saved = ("kept", "gap")
 
     def start(self, size: int, shift: int, stride: int, drops_remainder: bool) -> None:

@@ -163,7 +163,7 @@ def _as_column(value: Any) -> np.ndarray:
 
 def _ragged_rows(ragged: Any) -> list[Any]:
     bounds = itertools.pairwise(as_array(ragged.row_splits).tolist())
-    if not isinstance(ragged.values, tree.Branch):
+    if not is_opaque(ragged.values):
         values = as_array(ragged.values)
         return [Tensor._wrap(values[start:stop]) for start, stop in bounds]
     return [ragged.values[start:stop] for start, stop in bounds]

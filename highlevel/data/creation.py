@@ -10,16 +10,24 @@ import numpy as np
 
 from highlevel.data import order, sources
 from highlevel.data.blocks import Block, as_array, flatten, spread
+from highlevel.data.reader import Reader
 from highlevel.data.specs import TensorSpec, TypeSpec, common, spec_of
 from highlevel.data.stage import INFINITE_CARDINALITY, Stage, make_seed, whole
 from lowlevel import dtypes, tree
 
 
 class Creation(Stage):
-    """The class methods of `Dataset`."""
+    """`Dataset`'s ways to start a pipeline, and to add a stage to one."""
 
     _plain: Any  # `Dataset`, which even a subclass's methods return.
     _stored: Sequence[Block] | None = None
+
+    def _then(self, reader: type[Reader], *arguments: Any, **facts: Any) -> Self:
+        return self._plain(reader, [self], *arguments, **facts)
+
+    def _calling(self, reader: type[Reader], function: Any, *arguments: Any, **facts: Any) -> Self:
+        # Only the global generator's count goes in. Each draw adds its own generator's seed.
+        return self._then(reader, function, *arguments, seed=make_seed(None)[1:], **facts)
 
     @classmethod
     def _of_blocks(cls, blocks: Sequence[Block]) -> Self:

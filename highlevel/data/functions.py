@@ -40,7 +40,7 @@ class Plan:
 
     def run_block(self, block: Block, keys: np.ndarray) -> Block | None:
         """Run on all elements in one native call, or return None if that fails."""
-        columns = [np.require(x, requirements="CA") for x in block.columns]
+        columns = [np.require(x, requirements=["C", "A"]) for x in block.columns]
         try:
             return Block(self.traced.structure, self.jitted._repeat(keys, *columns), block.size)
         except (ArithmeticError, IndexError, ValueError):

@@ -84,7 +84,7 @@ class TakeWhile(Calling):
 
 def _truths(verdicts: Block) -> np.ndarray:
     if verdicts.form != (tree.LEAF, ((), np.dtype(bool))):
-        raise TypeError(
+        raise ValueError(
             f"A predicate must return one boolean, but it returned {verdicts.element()!r:.200}. "
             "Use a comparison, and `all` or `any` if it has several entries."
         )

@@ -12,7 +12,7 @@ from lowlevel import tree
 
 class Pass(Reader):
     def produce(self, wanted: int) -> list[Outcome]:
-        return self.inputs[0].collect(wanted)
+        return [*self.inputs[0].collect(wanted)]
 
 
 class Slice(Reader):

@@ -30,7 +30,7 @@ def decode(value: Any, stage: Any) -> Any:
     if not isinstance(value, dict):
         return value
     if "error" in value:
-        kind = getattr(builtins, value["error"], None)
+        kind: Any = getattr(builtins, value["error"], None)
         is_plain = isinstance(kind, type) and issubclass(kind, Exception)
         return (kind if is_plain and "Unicode" not in kind.__name__ else ValueError)(
             value["message"]

@@ -90,7 +90,7 @@ def _as_chunk(block: Block) -> Chunk:
 def _as_stack(column: np.ndarray) -> np.ndarray | None:
     if not holds_objects(column):
         dtype = dtypes.to_numpy(floatx()) if column.dtype.kind == "f" else column.dtype
-        return np.require(column, dtype, "CA")
+        return np.require(column, dtype, ["C", "A"])
     if column[0] is not None:
         raise TypeError(
             f"A model takes tensors, but the dataset gives it a {type(column[0]).__name__}. Use "

@@ -73,7 +73,9 @@ class FeatureSpace(Layer):
         self.inputs = {
             key: Input((1,), dtype=x.dtype, name=key) for key, x in self.features.items()
         }
-        self.preprocessors = {key: x.preprocessor for key, x in self.features.items()}
+        self.preprocessors: dict[str, Any] = {
+            key: x.preprocessor for key, x in self.features.items()
+        }
         self.crossers = {x.name: HashedCrossing(x.crossing_dim, name=x.name) for x in self.crosses}
         self.one_hot_encoders: dict[str, CategoryEncoding] = {}
         self.concat = TFDConcat(-1) if self.output_mode == "concat" else None

@@ -151,7 +151,7 @@ class TextVectorization(AdaptsTokens):
         if is_ragged(result) and self._ragged:
             return result[..., :length]
         if is_ragged(result):
-            return result.to_tensor(0, [*[None] * (result.ndim - 1), length])
+            return result.to_tensor(shape=[*[None] * (result.ndim - 1), length])
         if length is None:
             return result
         return ops.pad(result, [*[(0, 0)] * (result.ndim - 1), (0, length)])[..., :length]
@@ -192,4 +192,4 @@ def _ngram_widths(ngrams: Any) -> Any:
         return tuple(settings.whole_number(n, "ngrams") for n in ngrams)
     if ngrams is not None and not (isinstance(ngrams, numbers.Integral) and 0 < int(ngrams) <= 64):
         raise ValueError(f"`ngrams` must be None, 1 to 64, or a tuple, but got {ngrams!r}.")
-    return ngrams and range(1, ngrams + 1)
+    return None if ngrams is None else range(1, int(ngrams) + 1)

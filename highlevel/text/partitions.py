@@ -66,7 +66,7 @@ def from_row_numbers(numbers: Any, rows: Any) -> Tensor:
     def count(numbers: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
         if any(np.diff(numbers, prepend=0) < 0) or 0 <= rows <= numbers.max(initial=-1):
             raise ValueError(f"Row numbers must rise from 0 and be below `nrows`: {numbers}.")
-        return [splits_of(np.bincount(numbers, minlength=max(rows, 0)))]
+        return [splits_of(np.bincount(numbers, minlength=max(int(rows), 0)))]
 
     return _integers(count, [numbers, -1 if rows is None else rows], (None,))[0]
 

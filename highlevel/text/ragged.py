@@ -157,7 +157,7 @@ class RaggedTensor(tree.Branch, Operators):
         return type(self)(merged, splits)
 
     @_deferrable
-    def to_tensor(self, default_value: Any = None, shape: Any = None) -> Tensor:
+    def to_tensor(self, default_value: Any = None, *, shape: Any = None) -> Tensor:
         """Pad the rows at their ends, with 0 or empty text by default. `shape` may also cut them.
 
         A size in it that is None is as large as it needs to be.
@@ -167,7 +167,7 @@ class RaggedTensor(tree.Branch, Operators):
         if not is_ragged(values) and any(size is not None for size in rest):
             values = self.from_tensor(values)
         if is_ragged(values):
-            values = values.to_tensor(default_value, [None, *rest])
+            values = values.to_tensor(default_value, shape=[None, *rest])
         if default_value is None:
             default_value = "" if self.dtype == "string" else 0
         filler = ops.broadcast_to(ops.cast(default_value, self.dtype), (1, *ops.shape(values)[1:]))

@@ -116,7 +116,8 @@ def _rows_from(
 
     count = math.prod(ops.shape(inputs[0])) if count is None else count
     results = [((None,), dtype), ((count + 1,), "int64")]
-    return RaggedTensor(*call_host(run, inputs, results, pure=True))
+    values, splits = call_host(run, inputs, results, pure=True)
+    return RaggedTensor(values, splits)
 
 
 def characters(text: bytes, encoding: str = "utf-8", errors: str = "replace") -> list[bytes]:

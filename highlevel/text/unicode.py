@@ -23,7 +23,7 @@ def decoder(
     replacement = _replacement(encoding, errors, code_point)
     handler = errors if errors == "strict" else f"highlevel.replace.{replacement!a}"
     if errors != "strict":
-        codecs.register_error(handler, lambda error: (replacement, error.end))  # type: ignore[attr-defined]
+        codecs.register_error(handler, lambda error: (replacement, error.end))
     controls = dict.fromkeys(range(0x20 if replace_controls else 0), replacement)
     return lambda text: text.decode(encoding, handler).translate(controls)
 

@@ -27,7 +27,8 @@ def constant(pylist: Any, dtype: Any = None, ragged_rank: int | None = None) -> 
     if not _is_row(pylist):
         return ops.convert_to_tensor(pylist, dtype)
     tree.flatten(pylist)  # It refuses lists that are nested too deeply.
-    values, levels = list(pylist), []
+    values = list(pylist)
+    levels: list[list[int]] = []
     while len(levels) != ragged_rank and any(map(_is_row, values)):
         if not all(map(_is_row, values)):
             raise ValueError("All values of a ragged tensor must be nested equally deep.")

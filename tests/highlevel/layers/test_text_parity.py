@@ -72,6 +72,8 @@ def test_each_side_loads_the_vocabulary_of_the_other(name, options, data, x, ker
         inputs = writer.Input(x.shape[1:], dtype="string" if x.dtype == object else "int64")
         layer = adapted(writer, name, options, data)
         writer.Model(inputs, layer(inputs)).save(path := tmp_path / "model.keras")
+        if reader is keras and options.get("pad_to_max_tokens"):
+            continue  # Keras cannot load padded tf-idf weights, even from its own files.
         loaded = reader.models.load_model(path).layers[1]
         assert loaded.get_vocabulary() == layer.get_vocabulary()
         assert_same(*[{writer: layer, reader: loaded}[k](x) for k in (highlevel, keras)])

@@ -172,7 +172,7 @@ test_ragged_tensors_match = parity_test(
         ],
         "RaggedTensor: padding": lambda tf: [
             words(tf).to_tensor(),
-            rows(tf).to_tensor(-1, [5, 2]),
+            rows(tf).to_tensor(-1, shape=[5, 2]),
             nested(tf).to_tensor(shape=[None, 4, 2]),
         ],
         "RaggedTensor: indexing": lambda tf: [x[k] for x in (rows(tf), nested(tf)) for k in KEYS],

@@ -79,7 +79,8 @@ def _add_member(archive: zipfile.ZipFile, name: str, source: IO[bytes]) -> None:
 
 def write_folder(path: str, draft: Draft) -> None:
     """Write the members as files. None replaces an old one until all have been written."""
-    sources = {CONFIG: partial(io.BytesIO, _config_text(draft.config)), **draft.assets}
+    text = _config_text(draft.config)
+    sources: Assets = {CONFIG: lambda: io.BytesIO(text), **draft.assets}
     is_new = not os.path.exists(path)
     try:
         with ExitStack() as stack:

@@ -24,7 +24,7 @@ Assets = Mapping[str, Callable[[], IO[bytes]]]  # What opens each, by its name i
 @contextmanager
 def collected(model: Any) -> Iterator[Assets]:
     """Have each layer write its assets. They can be opened until the `with` block ends."""
-    owners = [stop for stop in walk(model) if hasattr(stop.obj, "save_assets")]
+    owners: list[Any] = [stop for stop in walk(model) if hasattr(stop.obj, "save_assets")]
     if not owners:
         yield {}
         return
@@ -34,7 +34,11 @@ def collected(model: Any) -> Iterator[Assets]:
             stop.obj.save_assets(folder)
         names = names_in(root)
         check_names(names)  # Write nothing that loading would refuse.
-        yield {name: partial(Path(root, name).open, "rb") for name in names}
+        yield {name: partial(_open, Path(root, name)) for name in names}
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 @contextmanager
@@ -52,7 +56,7 @@ def unpacked(assets: Assets) -> Iterator[str | None]:
         yield root
 
 
-def hand_over(stop: Stop, root: str) -> None:
+def hand_over(stop: Any, root: str) -> None:
     """Have a layer read its assets. As in Keras, one that saved none is given None."""
     folder = _folder_of(stop, root)
     stop.obj.load_assets(folder if os.path.isdir(folder) else None)

@@ -71,7 +71,6 @@ def test_overwrite_false_asks_first(archive, monkeypatch, answer, replaced):
         ("save_weights", "m.json", {"max_shard_size": 1}, r"\.weights\.json"),
         ("save_weights", "m.weights.json", {"max_shard_size": 0}, "positive"),
         ("save_weights", "m.weights.json", {"max_shard_size": 1e-8}, "0 of 'dense.*exceeds"),
-        ("load_weights", "m.weights.h5", {"by_name": True}, "by_name"),
         ("load_weights", "absent.weights.h5", {}, "not found"),
     ],
 )
@@ -79,6 +78,11 @@ def test_bad_arguments_are_named(model, tmp_path, method, name, arguments, cause
     with pytest.raises(ValueError, match=cause):
         getattr(model, method)(tmp_path / name, **arguments)
     assert os.listdir(tmp_path) == []
+
+
+def test_by_name_is_refused_for_a_file_without_names(weights):
+    with pytest.raises(ValueError, match="by_name"):
+        small().load_weights(weights, by_name=True)
 
 
 def test_an_unbuilt_model_takes_no_weights(weights):

@@ -98,7 +98,7 @@ def repeat(input: Any, repeats: Any, axis: int | None = None) -> Tensor:
         x, axis = (ops.ravel(input), 0) if axis is None else (input, axis)
         rows = lambda places, counts: [np.repeat(places, counts)]
         places = Iota(ops.shape(x)[axis])()
-        return ops.take(x, *measured(rows, [places, repeats], [((None,), "int32")]), axis)
+        return ops.take(x, measured(rows, [places, repeats], [((None,), "int32")])[0], axis)
 
 
 @op

@@ -153,4 +153,5 @@ def searchsorted(
     if ops.ndim(sorted_sequence) > 1:
         search = lambda row: searchsorted(*row, side, out_type)
         return ops.map(search, tuple(map(ops.convert_to_tensor, (sorted_sequence, values))))
-    return ops.cast(ops.searchsorted(*matched(sorted_sequence, values), side), out_type)
+    sorted_sequence, values = matched(sorted_sequence, values)
+    return ops.cast(ops.searchsorted(sorted_sequence, values, side), out_type)

@@ -81,9 +81,9 @@ class _Shown(str):
     __repr__ = str.__str__
 
 
-def _shown(x: np.ndarray, summarize: int) -> _Shown:
-    if not x.ndim and x.dtype == object:
-        return _Shown(x[()].decode(errors="replace"))
+def _shown(x: np.ndarray, summarize: int, is_alone: bool) -> _Shown:
+    if is_alone and not x.ndim and x.dtype == object:
+        return _Shown(x.item().decode(errors="replace"))
     limit = sys.maxsize if summarize < 0 else 0
     style: Any = {"formatter": {"all": _entry}, "threshold": limit, "edgeitems": max(summarize, 0)}
     return _Shown(np.array2string(x, sys.maxsize, **style))
@@ -104,7 +104,7 @@ def print(
     tensors, others = [leaves[i] for i in places], [None if ops.is_tensor(x) else x for x in leaves]
 
     def show(*arrays: np.ndarray) -> list[Any]:
-        texts = {i: _shown(x, summarize) for i, x in zip(places, arrays)}
+        texts = {i: _shown(x, summarize, len(leaves) == 1) for i, x in zip(places, arrays)}
         items = tree.unflatten(structure, [texts.get(i, x) for i, x in enumerate(others)])
         builtins.print(*items, sep=sep, end=end, file=output_stream or sys.stderr)
         return []

@@ -71,7 +71,7 @@ class Variable(lowlevel.Variable):
         self.path = "/".join(filter(None, [context.current.scope, name or "Variable"]))
         is_trained = trainable is None or bool(trainable)
         super().__init__(initial_value, dtype=dtype, trainable=is_trained, name=f"{self.path}:0")
-        self.set_shape(shape)
+        TensorShape(shape).assert_is_compatible_with(self.shape)
         self.constraint = constraint
         _function.state.variables_made += 1
 

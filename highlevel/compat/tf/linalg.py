@@ -55,7 +55,8 @@ def matvec(a: Any, b: Any, transpose_a: bool = False, adjoint_a: bool = False) -
 @op
 def tensordot(a: Any, b: Any, axes: Any) -> Tensor:
     """Multiply, and add up along `axes`: a number of them, or a list for each operand."""
-    return ops.tensordot(*matched(a, b), axes)
+    a, b = matched(a, b)
+    return ops.tensordot(a, b, axes)
 
 
 @op
@@ -182,7 +183,8 @@ def solve(matrix: Any, rhs: Any, adjoint: bool = False) -> Tensor:
 @op
 def triangular_solve(matrix: Any, rhs: Any, lower: bool = True, adjoint: bool = False) -> Tensor:
     """Like `solve`, but read only the lower or the upper triangle of `matrix`."""
-    return ops.solve_triangular(*matched(_oriented(matrix, False, adjoint), rhs), lower != adjoint)
+    matrix, rhs = matched(_oriented(matrix, False, adjoint), rhs)
+    return ops.solve_triangular(matrix, rhs, lower != adjoint)
 
 
 @op

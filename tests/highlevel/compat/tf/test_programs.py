@@ -252,6 +252,7 @@ test_draws_are_distributed_as_in_tensorflow = parity_test(
 def printed(tf):
     x = tf.constant([[1 / 3, 2.0, 0.1], [1e-8, 5.0, -6.0]])
     return [
+        (tf.constant("alone"),),
         ("x is", x, tf.constant("a"), 3),
         (tf.range(10), tf.constant([True]), tf.constant(["a"]), [tf.constant(1.5), 2]),
     ]

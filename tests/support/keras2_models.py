@@ -57,7 +57,11 @@ def convolutions(k, tf):
 
 def channels_first(k, tf):
     L, first = k.layers, {"data_format": "channels_first"}
-    layers = [L.ZeroPadding2D(**first), L.BatchNormalization(1, fused=False), L.UpSampling2D(**first)]
+    layers = [
+        L.ZeroPadding2D(**first),
+        L.BatchNormalization(1, fused=False),
+        L.UpSampling2D(**first),
+    ]
     return stack(k, (2, 3, 3), *layers, L.Flatten(**first), L.Dense(2))
 
 
@@ -76,7 +80,7 @@ def recurrent(k, tf):
 
 def conv_lstm(k, tf):
     L = k.layers
-    frames = k.Sequential([L.BatchNormalization(fused=False), L.Conv2D(1, 1)])
+    frames = k.Sequential([L.BatchNormalization(trainable=False), L.Conv2D(1, 1)])
     return stack(k, (2, 3, 3, 1), L.TimeDistributed(frames), L.ConvLSTM2D(2, 2), L.Flatten())
 
 

@@ -13,8 +13,9 @@ from highlevel.saving import hdf5, limits
 from highlevel.saving.hdf5 import Store
 
 OWN_WEIGHTS = "top_level_model_weights"  # The group for the weights that are in no layer.
-OPTIMIZER_GROUPS = ("optimizer_weights",)
-DOCUMENTS = "model_config", "training_config"
+# Given the second of these, Keras 3 builds its optimizer for no weights, and then cannot train.
+OPTIMIZER_GROUPS = "highlevel_optimizer_weights", "optimizer_weights"
+DOCUMENTS = "model_config", "training_config", "highlevel_metadata"
 
 
 class Saved(NamedTuple):
@@ -33,6 +34,7 @@ class OldFile(NamedTuple):
     backend: str
     config: dict[str, Any] | None
     training: dict[str, Any] | None
+    metadata: dict[str, Any]  # As in a `.keras` file.
     layers: dict[str, list[Saved]]  # In the model's order, weightless ones included.
     own: list[Saved]
     optimizer: list[Saved]
@@ -71,11 +73,13 @@ def _contents(root: h5py.File, stores: Mapping[str, Store]) -> OldFile:
     if len(set(names)) < len(names):
         raise ValueError("It lists a layer twice.")
     has_own = _path(top, OWN_WEIGHTS) in stores
+    version = _text(top.attrs.get("keras_version", root.attrs.get("keras_version", "1")))
     return OldFile(
-        version=_text(top.attrs.get("keras_version", root.attrs.get("keras_version", "1"))),
+        version=version,
         backend=_text(top.attrs.get("backend", root.attrs.get("backend", ""))),
         config=documents.get("model_config"),
         training=documents.get("training_config"),
+        metadata=documents.get("highlevel_metadata", {"keras_version": version}),
         layers={name: arrays(top, name) for name in names},
         own=arrays(top, OWN_WEIGHTS) if has_own else [],
         optimizer=[

@@ -16,7 +16,7 @@ REPLACED: dict[str, tuple[str, Config]] = {
     "ThresholdedReLU": ("ReLU", {}),
 }
 _KEYS = {"LeakyReLU": {"alpha": "negative_slope"}, "ReLU": {"theta": "threshold"}}
-# Hints about speed, and sizes that the input tells.
+# Hints about speed and rounding, and sizes that the input tells.
 _IDLE = (
     "enable_caching_device",
     "fused",
@@ -98,9 +98,9 @@ def lambda_settings(config: Config) -> Config:
     kept["function"] = _code(config, "function", name)
     if config.get("mask") is not None:
         kept["mask"] = _code(config, "mask", f"{name}_mask")
-    if isinstance(shape := config.get("output_shape"), list | tuple):
-        if config.get("output_shape_type", "raw") == "raw":  # Otherwise, tracing finds it.
-            kept["output_shape"] = shape
+    is_plain = config.get("output_shape_type", "raw") == "raw"  # Otherwise, tracing finds it.
+    if is_plain and isinstance(shape := config.get("output_shape"), list | tuple):
+        kept["output_shape"] = shape
     return kept
 
 

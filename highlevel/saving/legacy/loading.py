@@ -6,7 +6,7 @@ from typing import Any
 
 from highlevel import allowance
 from highlevel.optimizers import LossScaleOptimizer, Nadam, Optimizer
-from highlevel.saving import limits, paths
+from highlevel.saving import limits, masks, paths
 from highlevel.saving import weights as modern
 from highlevel.saving.hdf5 import Store
 from highlevel.saving.legacy import configs, layouts, slots, training, trees, weights
@@ -36,6 +36,7 @@ def model_from_h5(file: OldFile, compile: bool) -> Any:
             "some data, and then call `load_weights`."
         )
     runs = _restore_layers(model, groups, file.own, origin, skip_mismatch=False)
+    masks.restore(model, file.metadata)
     if compile and file.training:
         training.compile_model(model, file.training, keras)
         before_2_11 = not any("use_ema" in entry for entry in dicts_in(file.training))
@@ -160,7 +161,7 @@ def _restore_optimizer(
         return
     has_product = origin.keras == 3 or (before_2_11 and saved[1:] and saved[1].shape == ())
     if isinstance(optimizer, Nadam) and not has_product:
-        optimizer._recompute_product()
+        optimizer._recompute_unlisted()
 
 
 def _transfer(holder: Any, pairs: Pairs) -> None:

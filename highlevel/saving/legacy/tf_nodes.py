@@ -14,7 +14,7 @@ _NAMES = {
     "Mul": "multiply", "Neg": "negative", "Pack": "stack", "RealDiv": "divide",
     "ReverseV2": "reverse", "SelectV2": "where", "SplitV": "split", "StridedSlice": "getitem",
     "Sub": "subtract", "Unpack": "unstack",
-    **{name: f"reduce_{name.lower()}" for name in ("All", "Any", "Max", "Mean", "Min", "Prod", "Sum")},
+    **{op: f"reduce_{op.lower()}" for op in ("All", "Any", "Max", "Mean", "Min", "Prod", "Sum")},
 }
 _KEYWORDS = {  # The attributes that a function needs. The others repeat types and counts.
     "DstT": "dtype", "adj_x": "transpose_a", "adj_y": "transpose_b", "alpha": "alpha",

@@ -73,7 +73,7 @@ def runs_of(layer: Layer, owners: dict[Any, Layer], saved: list[Saved], keras: i
         needed += count
     if needed != len(saved):
         raise Mismatch(
-            f"Layer '{layer.name}' has {len(owners)} weights, but the file holds {len(saved)} for it."
+            f"Layer '{layer.name}' has {len(owners)} weights, but the file has {len(saved)} for it."
         )
     return runs
 

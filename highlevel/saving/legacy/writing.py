@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from highlevel.files import atomic_write
-from highlevel.saving import archive, assets, hdf5, limits
+from highlevel.saving import archive, assets, hdf5, limits, masks
 from highlevel.saving.legacy import file as reading
 from highlevel.saving.legacy.weights import Origin, owners_of
 
@@ -19,7 +19,9 @@ def write(path: str, model: Any, config: dict[str, Any], include_optimizer: bool
     """Write `model` to `path`. If that fails, a file that was there before is still whole."""
     _check_nothing_is_lost(model)
     optimizer = model.optimizer if include_optimizer and model.compiled else None
-    texts = _documents(config, model.get_compile_config() if optimizer else {})
+    texts = _documents(
+        config, model.get_compile_config() if optimizer else {}, masks.describe(model)
+    )
     with atomic_write(path) as file, hdf5.created(file, _MARKS) as root:
         for key, text in texts.items():
             root.attrs[key] = np.bytes_(text)
@@ -50,11 +52,18 @@ def _check_nothing_is_lost(model: Any) -> None:
             )
 
 
-def _documents(config: dict[str, Any], training: dict[str, Any]) -> dict[str, bytes]:
+def _documents(
+    config: dict[str, Any], training: dict[str, Any], metadata: dict[str, Any]
+) -> dict[str, bytes]:
     config["class_name"] = config["registered_name"] or config["class_name"]
+    if config["class_name"] == "Sequential":
+        for entry in config["config"]["layers"]:
+            if entry["class_name"] == "InputLayer":
+                del entry["module"]  # Keras builds the model only if a layer has none.
     documents = {"model_config": config}
     if training:
         documents["training_config"] = {"optimizer_config": training.pop("optimizer"), **training}
+    documents["highlevel_metadata"] = limits.stamp() | metadata
     texts = {key: json.dumps(document).encode() for key, document in documents.items()}
     for key, text in texts.items():
         limits.parse_json(text, key)  # Write nothing that loading would refuse.

@@ -94,15 +94,12 @@ def text_dataset_from_directory(
     folder = Folder.of(locals())
     length = None if max_length is None else whole("max_length", max_length, 0)
     read = attempted(lambda path: boxed([_read(path, length)]))
-    return folder.datasets((".txt",), lambda paths: _joined(map(read, paths)), _TEXT)
 
+    def load(paths: Sequence[str]) -> list[Any]:
+        texts = list(map(read, paths))
+        return texts if any(isinstance(x, Exception) for x in texts) else [np.concatenate(texts)]
 
-_TEXT = TensorSpec((), "string")
-
-
-def _joined(loaded: Any) -> list[Any]:
-    loaded = list(loaded)
-    return loaded if any(isinstance(x, Exception) for x in loaded) else [np.concatenate(loaded)]
+    return folder.datasets((".txt",), load, TensorSpec((), "string"))
 
 
 def audio_dataset_from_directory(

@@ -134,8 +134,8 @@ class NumpyArrayIterator(_Flow):
             raise ValueError(f"`x`, `y` and `sample_weight` differ in length: {sorted(lengths)}.")
         part = self._part(len(images))
         if self.subset and y is not None and not ignore_class_split:
-            halves = np.split(columns[1], [part.start or part.stop or 0])
-            if not np.array_equal(*map(np.unique, halves)):
+            first, second = np.split(columns[1], [part.start or part.stop or 0])
+            if not np.array_equal(np.unique(first), np.unique(second)):
                 raise ValueError(
                     "The training and validation subsets have different classes. Shuffle the "
                     "arrays first, or, if `y` is not classes, pass `ignore_class_split=True`."
@@ -157,6 +157,9 @@ class DirectoryIterator(_Flow):
     `filenames` and `classes` list the samples and their class numbers, unshuffled. `class_indices`
     gives the number of each class's name, and `samples` is how many images there are.
     """
+
+    labels: Any
+    classes: Any
 
     def _read_as(self, target_size: Any, color_mode: str, *resizing: Any) -> Any:
         require_one_of("color_mode", color_mode, pictures.CHANNELS)
@@ -181,14 +184,13 @@ class DirectoryIterator(_Flow):
         self._name(
             folders.subfolders(directory) if classes is None or not len(classes) else classes
         )
-        names, numbers = [], []
+        names, numbers = list[str](), list[int]()
         for name, number in self.class_indices.items():
             paths = folders.files_under(os.path.join(directory, name), _SUFFIXES, follow_links)
             names += [os.path.relpath(path, directory) for path in paths[self._part(len(paths))]]
             numbers += [number] * (len(names) - len(numbers))
         self._list(directory, names, class_mode)
-        self.labels: Any = np.array(numbers, "int32")
-        self.classes = self.labels
+        self.labels = self.classes = np.array(numbers, "int32")
         print(f"Found {self.n} images belonging to {self.num_classes} classes.")
         return self
 

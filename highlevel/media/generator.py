@@ -183,7 +183,7 @@ class ImageDataGenerator:
         if (intensity := get("channel_shift_intensity")) is not None:
             x = distortions.apply_channel_shift(x, intensity, channels)
         flips = {"flip_horizontal": columns, "flip_vertical": rows}
-        x = np.flip(x, [axis for key, axis in flips.items() if get(key)])
+        x = np.flip(x, tuple(axis for key, axis in flips.items() if get(key)))
         if (brightness := get("brightness")) is not None:
             default = 2 if pictures.layout(None) == "channels_last" else 0
             x = distortions.apply_brightness_shift(

@@ -17,7 +17,7 @@ _GROUP = 32  # At least so many are fetched at once, so that threads have work t
 
 
 class Lookup(Reader):
-    def start(self, fetch: Fetch, count: int) -> None:  # type: ignore[override]
+    def start(self, fetch: Fetch, count: int) -> None:
         self.fetch, self.count = fetch, count
 
     def produce(self, wanted: int) -> list[Outcome]:

@@ -12,7 +12,7 @@ from lowlevel.ops.image import resize as resize_by_ops
 from lowlevel.ops.image.batches import on_batch
 from lowlevel.shapes import Unknown, as_shape, known
 
-Size = tuple[int, int]
+Size = tuple[Any, ...]  # The height and the width, which may be unknown.
 
 
 def _mitchell(d: np.ndarray) -> np.ndarray:

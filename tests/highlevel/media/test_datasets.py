@@ -104,7 +104,7 @@ def test_windows_match_keras(options, keras):
 @pytest.mark.parametrize("sizes", [(0.25,), (None, 0.35), (3, 2), (0.5, None, True, 3)], ids=str)
 def test_splitting_matches_keras(sizes, keras, tf):
     def parts(utils, Dataset):
-        pairs = [np.arange(10), noise(10, 2)]
+        pairs = [np.arange(10, dtype="int32"), noise(10, 2)]
         sources = [pairs[0], pairs, Dataset.from_tensor_slices(tuple(pairs)).batch(3)]
         return [list(part) for x in sources for part in utils.split_dataset(x, *sizes)]
 

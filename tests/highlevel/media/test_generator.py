@@ -112,7 +112,7 @@ def test_a_table_flows_as_in_keras(options, compare, tmp_path):
     import pandas
 
     names = ["cat/x.png", "dog/2.png", "cat/missing.png", "Emu/1.png", "cat/y.png"]
-    columns = {"filename": names, "class": list("bacab"), "age": np.arange(5.0), "legs": [4] * 5}
+    columns = {"filename": names, "class": list("babab"), "age": np.arange(5.0), "legs": [4] * 5}
     table = pandas.DataFrame(columns | {"tags": [["u", "v"], "v", [], ["w"], []]}, list("edcba"))
 
     def batches(module):

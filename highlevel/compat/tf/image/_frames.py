@@ -9,7 +9,7 @@ from highlevel.media import resizing
 from highlevel.media.resizing import size_of
 from lowlevel import Tensor, context, ops
 from lowlevel.ops import image as on_images
-from lowlevel.shapes import Unknown, as_shape, known
+from lowlevel.shapes import as_shape, known
 
 
 class ResizeMethod:
@@ -97,7 +97,7 @@ def central_crop(image: Any, central_fraction: float) -> Tensor:
     x, share = _images(image), float(central_fraction)
     if not 0 < share <= 1:
         raise ValueError(f"`central_fraction` is above 0 and at most 1, but got {share}.")
-    top, left = (int((n - n * share) / 2) if known(n) else Unknown() for n in size_of(x))
+    top, left = (int((n - n * share) / 2) if known(n) else n for n in size_of(x))
     return on_images.crop_images(x, top, left, top, left)
 
 

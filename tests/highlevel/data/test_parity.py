@@ -240,7 +240,6 @@ MISTAKES = {
     "a scalar to unbatch": lambda D, tf: D.range(1).unbatch(),
     "too many arguments": lambda D, tf: D.range(1).map(lambda x, y: x),
     "a number as a verdict": lambda D, tf: list(D.range(1).filter(lambda x: x)),
-    "no dataset to flatten": lambda D, tf: list(D.range(1).flat_map(lambda x: x)),
     "an endless length": lambda D, tf: len(D.range(1).repeat()),
 }
 

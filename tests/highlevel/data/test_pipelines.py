@@ -321,6 +321,7 @@ def test_any_number_of_datasets_can_be_joined_but_a_chain_has_a_limit():
         (lambda: runs().padded_batch(3, [2]), "do not fit"),
         (lambda: Dataset.range(4).window(2).batch(2), "flat_map"),
         (lambda: Dataset.range(4).batch(0), "`batch_size` must be at least 1"),
+        (lambda: Dataset.range(4).flat_map(abs), "must return a dataset"),
         (lambda: Dataset.range(4).shuffle(2.5), "`buffer_size` must be an integer"),
         (lambda: Dataset.range(4).shard(2, 2), "below `num_shards`"),
         (lambda: Dataset.list_files("no such folder/*"), "No file matches"),

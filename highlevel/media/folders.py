@@ -1,6 +1,7 @@
 """Finding the files in a folder that has a subfolder for each class, and loading many at once."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -42,7 +43,23 @@ def in_threads(function: Callable[..., Any], *columns: Sequence[Any]) -> list[An
 
     from lowlevel.cpu.host import thread_count
 
-    if min(thread_count(), len(columns[0])) < 2:
-        return list(map(function, *columns))
-    with ThreadPoolExecutor(thread_count(), "highlevel-files") as pool:
-        return list(pool.map(function, *columns))
+    results: list[Any] = [None] * len(columns[0])
+    jobs, helpers = deque(enumerate(zip(*columns))), min(thread_count(), len(results)) - 1
+
+    def work() -> None:  # A future for each job would wake the caller after each.
+        while True:
+            try:
+                place, arguments = jobs.popleft()
+            except IndexError:
+                return
+            results[place] = function(*arguments)
+
+    with ThreadPoolExecutor(max(helpers, 1), "highlevel-files") as pool:
+        futures = [pool.submit(work) for _ in range(helpers)]
+        try:
+            work()
+        finally:
+            jobs.clear()
+    for future in futures:
+        future.result()
+    return results

@@ -73,6 +73,8 @@ def decode(
         if image.format in ("JPEG", "MPO") and (channels == 1 or ratio > 1):
             size = [max(length // ratio, 1) for length in image.size]
             image.draft("L" if channels == 1 else None, size)  # A JPEG stores its grey apart.
+        if (image.format, image.mode, channels) == ("JPEG", "RGB", 3):
+            return _photo(image)
         if not all_frames or image.format != "GIF":
             return _pixels(image, channels)
         frames, total = [], 0
@@ -82,6 +84,14 @@ def decode(
             frames.append(_pixels(image, channels))
             total += image.width * image.height
         return np.stack(frames)
+
+
+def _photo(image: Any) -> np.ndarray:
+    """Have the decoder write into an array of ours, which saves copying the pixels twice."""
+    stored = np.zeros((image.height, image.width, 4), "uint8")
+    image.im = lent = pillow().frombuffer("RGBX", image.size, stored, "raw", "RGBX", 0, 1).im
+    image.load()
+    return stored[..., :3] if image.im is lent else _pixels(image, 3)  # Older Pillows decline.
 
 
 def _own_channels(image: Any) -> int:

@@ -29,6 +29,12 @@ def test_every_kind_of_image_gives_the_channels_that_are_asked_for(name):
         assert utils.img_to_array(image).shape == (6, 7, channels)
 
 
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_photo_has_the_pixels_that_pillow_gives(progressive):
+    contents = encoded(noise(37, 21, 3), "JPEG", progressive=progressive)
+    np.testing.assert_array_equal(image_codecs.decode(contents), Image.open(io.BytesIO(contents)))
+
+
 def test_sixteen_bits_are_scaled_and_not_clipped():
     colour = utils.img_to_array(utils.load_img(io.BytesIO(FILES["deep.png"])))
     np.testing.assert_array_equal(colour[..., 1], noise(24, 20).astype(int) * 251 >> 8)

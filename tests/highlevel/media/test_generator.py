@@ -162,6 +162,13 @@ def test_saved_images_replace_none_and_the_arrays_stay_as_they_were(tmp_path):
     np.testing.assert_array_equal(x, X)
 
 
+@pytest.mark.parametrize("name", ["Emu/0.png", "cat/y.png", "dog/2.png"])
+def test_a_corrupt_image_is_named_whichever_thread_meets_it(name, tmp_path):
+    write(pets(tmp_path) / name, b"")
+    with pytest.raises(OSError, match=name[4:]):
+        next(ImageDataGenerator().flow_from_directory(tmp_path, (4, 4)))
+
+
 def test_a_missing_file_or_fit_is_pointed_out(tmp_path):
     table = {"filename": ["cat/x.png", "cat/gone.png"], "class": ["a", "b"]}
     with pytest.warns(UserWarning, match=r"gone\.png"):

@@ -43,7 +43,8 @@ class ModelCheckpoint(MonitorCallback):
         self.save_best_only, self.save_weights_only = save_best_only, save_weights_only
         if save_freq != "epoch" and not (isinstance(save_freq, int) and save_freq > 0):
             raise ValueError(f"`save_freq` is 'epoch' or a number of batches, not {save_freq!r}.")
-        if not self.filepath.endswith(suffix := ".weights.h5" if save_weights_only else ".keras"):
+        suffix = ".weights.h5" if save_weights_only else ".keras"
+        if not self.filepath.endswith(suffix if save_weights_only else (suffix, ".h5", ".hdf5")):
             raise ValueError(
                 f"With `save_weights_only={save_weights_only}`, `filepath` must end in `{suffix}`, "
                 f"but got '{self.filepath}'."

@@ -59,10 +59,10 @@ def _upgrade(entry: Config, keras: int) -> Config:
         return _with_labels(entry)
     class_name, config = entry["class_name"], entry["config"]
     if class_name == "Sequential":
-        return _sequential(entry, keras)
+        return _sequential(entry, keras) | _identity(entry)
     if "input_layers" in config:
         config = graphs.upgrade(config, partial(_upgrade, keras=keras))
-        return labelled("model", "Functional", _named(config))
+        return labelled("model", "Functional", _named(config)) | _identity(entry)
     if class_name in _FUNCTION_CLASSES:
         return labelled("layer", class_name, _named(config))
     return _layer(entry, keras)

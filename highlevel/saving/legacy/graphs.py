@@ -92,7 +92,7 @@ class _Graph:
         return {**new, "name": layer_name(old["name"]), "inbound_nodes": calls}
 
     def _call(self, call: Any, old: Config, class_name: str) -> Config:
-        first = next(self.origins(call), [])
+        first: Any = next(self.origins(call), [])
         kwargs = self.map(self._tensor, first[3]) if len(first) > 3 else {}
         inputs = self.map(self._tensor, call)
         if isinstance(inputs, list) and not self.is_origin(call):

@@ -92,7 +92,7 @@ def _activation(value: Any) -> Any:
 def lambda_settings(config: Config) -> Config:
     """Return a `Lambda`'s settings. In place of bytecode, it gets the function named like it."""
     name = config["name"]
-    kept = {
+    kept: Config = {
         key: config[key] for key in ("name", "trainable", "dtype", "arguments") if key in config
     }
     kept["function"] = _code(config, "function", name)

@@ -158,6 +158,10 @@ def _pad(x: Any, paddings: Any, mode: str = "constant", constant_values: Any = 0
     )
 
 
+def _convert(x: Any, dtype: Any = None, dtype_hint: Any = None) -> Any:
+    return ops.cast(x, dtype or x.dtype)  # A hint applies only to what is not a tensor yet.
+
+
 def _l2_normalize(x: Any, axis: Any = None, epsilon: float = 1e-12, dim: Any = None) -> Any:
     squares = ops.sum(ops.square(x), dim if axis is None else axis, keepdims=True)
     return x * ops.rsqrt(ops.maximum(squares, epsilon))
@@ -221,7 +225,7 @@ FUNCTIONS: dict[str, Function] = {
         x, clip_value_min, clip_value_max
     ),
     "concat": lambda values, axis: ops.concatenate(_listed(values), axis),
-    "convert_to_tensor": lambda x, dtype=None, dtype_hint=None: ops.cast(x, dtype or x.dtype),
+    "convert_to_tensor": _convert,
     "eq": lambda x, other: ops.equal(x, _like(other, x)),
     "expand_dims": lambda x, axis=None, dim=None: ops.expand_dims(x, dim if axis is None else axis),
     "gather": _gather,

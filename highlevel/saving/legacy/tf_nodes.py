@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
+
 from highlevel.saving.legacy.tf_functions import FUNCTIONS, TFOpLambda
-from highlevel.serialization import snake_case
+from highlevel.serialization import deserialize_keras_object, snake_case
 
 # The nodes that are not named like their function.
 # fmt: off
@@ -39,7 +41,8 @@ class TensorFlowOpLayer(TFOpLambda):
         self = cls(config["name"], op, FUNCTIONS.get(_NAMES.get(op) or snake_case(op)))
         self._op = op
         self._attributes = {key: _attribute(value) for key, value in node.get("attr", {}).items()}
-        self._constants = {int(index): x for index, x in (config.get("constants") or {}).items()}
+        constants = deserialize_keras_object(config.get("constants") or {})
+        self._constants = {int(index): np.asarray(x).tolist() for index, x in constants.items()}
         return self
 
     def __call__(self, inputs: Any) -> Any:

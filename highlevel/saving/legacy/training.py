@@ -109,7 +109,8 @@ def _optimizer(old: Any, keras: int) -> Any:
         return labelled("optimizer", "LossScaleOptimizer", kept | {"inner_optimizer": inner})
     if keras < 3 and "use_ema" not in config:
         config = _before_2_11(class_name, config)
-    if is_entry(rate := config.get("learning_rate")):
+    if is_entry(config.get("learning_rate")):
+        rate = config["learning_rate"]
         config["learning_rate"] = relabelled("schedule", rate, rate["config"])
     return relabelled("optimizer", {**old, "class_name": class_name}, config)
 

@@ -6,6 +6,12 @@ from typing import Any
 
 _FIELD = re.compile(r"(repeated |oneof \w+ )?(?:map<(\w+), (\w+)>|(\w+)) (\w+) = (\d+)")
 
+# The types by their numbers, from 1. A name that comes again stands for a quantized type.
+DTYPES = """float32 float64 int32 uint8 int16 int8 string complex64 int64 bool int8 uint8 int32
+    bfloat16 int16 uint16 uint16 complex128 float16 resource variant uint32 uint64 float8_e5m2
+    float8_e4m3fn float8_e4m3fnuz float8_e4m3b11fnuz float8_e5m2fnuz int4 uint4 int2 uint2
+    float4_e2m1fn""".split()  # noqa: SIM905
+
 
 def declare(**messages: str) -> Any:
     """Return a namespace with a protocol buffer class for each of `messages`.

@@ -13,6 +13,7 @@ from lowlevel.jit import jit
 from lowlevel.module import Module
 from lowlevel.ops import cond, custom_gradient, scan, stop_gradient, while_loop
 from lowlevel.ops.indexing import IndexedSlices
+from lowlevel.ops.sparse import SparseTensor
 from lowlevel.tensor import Tensor
 from lowlevel.tracing import trace
 from lowlevel.variable import Variable
@@ -22,6 +23,7 @@ __all__ = [
     "Graph",
     "IndexedSlices",
     "Module",
+    "SparseTensor",
     "Tensor",
     "Variable",
     "cond",

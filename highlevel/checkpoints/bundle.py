@@ -37,10 +37,6 @@ _MESSAGES = protos.declare(
 )
 
 # By TensorFlow's number for each, from 1. A quantized type is read as the integers that it holds.
-_DTYPES = """float32 float64 int32 uint8 int16 int8 string complex64 int64 bool int8 uint8 int32
-    bfloat16 int16 uint16 uint16 complex128 float16 resource variant uint32 uint64 float8_e5m2
-    float8_e4m3fn float8_e4m3fnuz float8_e4m3b11fnuz float8_e5m2fnuz int4 uint4 int2 uint2
-    float4_e2m1fn""".split()  # noqa: SIM905
 _OPAQUE = ("resource", "variant", "unknown")  # Such as the state of a `tf.data` iterator.
 
 Part = tuple[tuple[Any, ...], Any]  # The place in a tensor that an entry fills, and that entry.
@@ -184,7 +180,7 @@ def _spec_of(entry: Any) -> Spec:
     shape = tuple(dim.size for dim in entry.shape.dim)
     if len(shape) > 64 or min(shape, default=0) < 0:
         raise damaged("a tensor has an impossible shape")
-    return Spec(shape, _DTYPES[entry.dtype - 1] if 0 < entry.dtype <= len(_DTYPES) else "unknown")
+    return Spec(shape, dict(enumerate(protos.DTYPES, 1)).get(entry.dtype, "unknown"))
 
 
 def _width(dtype: str) -> int:

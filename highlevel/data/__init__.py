@@ -6,9 +6,12 @@ before it for as many elements as it needs. They travel in blocks of stacked arr
 A good order to read in: `blocks`, `reader`, `stage`, `dataset`, `order`, `functions`.
 """
 
+from highlevel.data.csv_batches import make_csv_dataset
+from highlevel.data.csv_rows import CsvDataset
 from highlevel.data.dataset import Dataset
 from highlevel.data.options import AutoShardPolicy, Options
-from highlevel.data.specs import DatasetSpec, RaggedTensorSpec, TensorSpec
+from highlevel.data.records import TFRecordDataset
+from highlevel.data.specs import DatasetSpec, RaggedTensorSpec, SparseTensorSpec, TensorSpec
 from highlevel.data.stage import (
     AUTOTUNE,
     INFINITE_CARDINALITY,
@@ -17,6 +20,7 @@ from highlevel.data.stage import (
     OutOfRangeError,
 )
 from highlevel.data.stage import DatasetIterator as Iterator
+from highlevel.data.streams import FixedLengthRecordDataset, TextLineDataset
 
 __all__ = [
     "AUTOTUNE",
@@ -31,4 +35,10 @@ __all__ = [
     "OutOfRangeError",
     "RaggedTensorSpec",
     "TensorSpec",
+    "CsvDataset",
+    "FixedLengthRecordDataset",
+    "SparseTensorSpec",
+    "TFRecordDataset",
+    "TextLineDataset",
+    "make_csv_dataset",
 ]

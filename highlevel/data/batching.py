@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from highlevel.data import sparse
 from highlevel.data.blocks import (
     Block,
     as_array,
@@ -22,7 +23,7 @@ from highlevel.data.mapping import Calling
 from highlevel.data.reader import Outcome, Reader
 from highlevel.data.specs import RaggedTensorSpec, TensorSpec, reshaped
 from highlevel.data.stage import Stage
-from lowlevel import dtypes, tree
+from lowlevel import SparseTensor, dtypes, tree
 from lowlevel.tensor import Tensor
 
 Stacking = Callable[[Sequence[Block]], Block]  # Makes the block of one batch from its elements.
@@ -87,6 +88,8 @@ def stack_ragged(parts: Sequence[np.ndarray]) -> np.ndarray:
     from highlevel.text import ragged
 
     rows = [row for part in parts for row in part]
+    if isinstance(rows[0], SparseTensor):
+        return boxed([sparse.stack(rows)])
     if not isinstance(rows[0], np.ndarray | Tensor | ragged.RaggedTensor):
         raise TypeError(
             f"Elements that hold a {type(rows[0]).__name__} cannot be batched. Turn windows into "

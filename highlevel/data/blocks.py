@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lowlevel import ops, storage, tree
+from highlevel.data import sparse
+from lowlevel import SparseTensor, ops, storage, tree
 from lowlevel.tensor import Tensor
 
 BLOCK_BYTES = 4 * 2**20  # A stage stops collecting once it has this much in hand.
@@ -147,6 +148,8 @@ def as_array(value: Any, dtype: str | None = None) -> np.ndarray:
 
 
 def _as_column(value: Any) -> np.ndarray:
+    if isinstance(value, SparseTensor):
+        return boxed(sparse.unstack(value))
     if isinstance(value, tree.Branch):
         return boxed(_ragged_rows(value))
     if isinstance(value, list) and value and all(isinstance(x, Opaque) for x in value):

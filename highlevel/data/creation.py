@@ -1,14 +1,13 @@
 """The ways to make a dataset. `Dataset` inherits them."""
 
 import builtins
-import glob
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from highlevel.data import order, sources
+from highlevel.data import files, order, sources
 from highlevel.data.blocks import Block, as_array, flatten, spread
 from highlevel.data.reader import Reader
 from highlevel.data.specs import TensorSpec, TypeSpec, common, spec_of
@@ -101,17 +100,12 @@ class Creation(Stage):
         name: str | None = None,
     ) -> Self:
         """List the paths that match one or several patterns. By default they are shuffled."""
-        is_list = isinstance(file_pattern, list | tuple)
-        given = [
-            os.fspath(x) if isinstance(x, os.PathLike) else x
-            for x in (file_pattern if is_list else [file_pattern])
-        ]
-        patterns = [os.fsdecode(x) for x in as_array(given).flat]
-        paths = sorted(path for x in patterns for path in glob.glob(x, include_hidden=True))
+        patterns = files.as_paths(file_pattern)
+        paths = sorted(files.matching(patterns))
         if not paths:
             raise ValueError(f"No file matches {', '.join(map(repr, patterns))}. Check the folder.")
-        files: Any = cls.from_tensor_slices([os.fsencode(path) for path in paths])
-        return files.shuffle(len(paths), seed) if shuffle is None or shuffle else files
+        names: Any = cls.from_tensor_slices([os.fsencode(path) for path in paths])
+        return names.shuffle(len(paths), seed) if shuffle is None or shuffle else names
 
     @classmethod
     def zip(cls, *args: Any, datasets: Any = None, name: str | None = None) -> Self:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from highlevel.data.blocks import Block, holds_objects, map_leaves
-from lowlevel import dtypes, shapes, tree
+from lowlevel import SparseTensor, dtypes, shapes, tree
 from lowlevel.tensor import TensorLike
 
 Shape = tuple[int | None, ...]
@@ -101,6 +101,16 @@ class RaggedTensorSpec(ArraySpec):
         return RaggedTensorSpec(shape, self.dtype, self.ragged_rank + len(shape) - len(self.shape))
 
 
+class SparseTensorSpec(ArraySpec):
+    """The shape and type of a sparse tensor."""
+
+    def __init__(self, shape: Any = None, dtype: Any = "float32") -> None:
+        super().__init__(shape, dtype)
+
+    def _with_shape(self, change: Callable[[Shape], Shape]) -> "SparseTensorSpec":
+        return self if self.shape is None else SparseTensorSpec(change(self.shape), self.dtype)
+
+
 class DatasetSpec(TypeSpec):
     """The description of a dataset that is a part of an element, such as a window."""
 
@@ -146,6 +156,8 @@ def _spec_of_column(column: np.ndarray) -> TypeSpec:
     first = column[0]
     if first is None:
         return NoneSpec()
+    if isinstance(first, SparseTensor):
+        return SparseTensorSpec(first.shape, first.dtype)
     if hasattr(first, "element_spec"):
         return DatasetSpec(first.element_spec)
     return RaggedTensorSpec((None, *first.shape[1:]), first.dtype, getattr(first, "ragged_rank", 0))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from highlevel.data.blocks import Block, as_array, boxed, holds_objects
-from lowlevel import tree
+from lowlevel import SparseTensor, tree
 from lowlevel.tensor import Tensor
 
 
@@ -65,6 +65,8 @@ def _encode_object(item: Any) -> Any:
         return None
     if isinstance(item, Tensor):
         return {"tensor": _encode_column(as_array(item)[None])}
+    if isinstance(item, SparseTensor):
+        return {"sparse": [_encode_object(part) for part in item._split()[0]]}
     if hasattr(item, "row_splits"):
         parts, settings = item._split()
         return {"ragged": [_encode_object(part) for part in parts], "settings": list(settings)}
@@ -81,6 +83,8 @@ def _decode_object(item: Any, stage: Any) -> Any:
         return None
     if "tensor" in item:
         return Tensor._wrap(_decode_column(item["tensor"], stage)[0, ...])
+    if "sparse" in item:
+        return SparseTensor(*[_decode_object(part, stage) for part in item["sparse"]])
     if "ragged" in item:
         from highlevel.text.ragged import RaggedTensor
 

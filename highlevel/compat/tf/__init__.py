@@ -21,6 +21,7 @@ _MODULES = [
     "dtypes",
     "errors",
     "image",
+    "io",
     "linalg",
     "lookup",
     "math",
@@ -29,18 +30,20 @@ _MODULES = [
     "ragged",
     "random",
     "signal",
+    "sparse",
     "strings",
     "test",
+    "train",
 ]
 
 # The other names, after the module that each comes from. A dot begins one of this package.
 _NAMES = {
-    "highlevel.data": "RaggedTensorSpec TensorSpec",
+    "highlevel.data": "RaggedTensorSpec SparseTensorSpec TensorSpec",
     "highlevel.deferred": "Graph",
     ".compat.v1": "group no_op",
     "highlevel.text": "RaggedTensor",
     "highlevel": "initializers losses metrics optimizers",
-    "lowlevel": "Tensor",
+    "lowlevel": "SparseTensor Tensor",
     "lowlevel.ops": "is_tensor",
     "._arranging": """broadcast_to concat expand_dims pad repeat reshape reverse reverse_sequence
         roll slice split squeeze stack tile transpose unstack""",

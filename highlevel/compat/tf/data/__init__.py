@@ -8,9 +8,12 @@ from highlevel.data import (
     UNKNOWN_CARDINALITY,
     Dataset,
     DatasetSpec,
+    FixedLengthRecordDataset,
     Iterator,
     NumpyIterator,
     Options,
+    TextLineDataset,
+    TFRecordDataset,
 )
 
 __all__ = [
@@ -22,6 +25,9 @@ __all__ = [
     "Iterator",
     "NumpyIterator",
     "Options",
+    "FixedLengthRecordDataset",
+    "TextLineDataset",
+    "TFRecordDataset",
     "experimental",
 ]
 __getattr__ = absent(__name__)

@@ -9,7 +9,9 @@ from highlevel.data import (
     INFINITE_CARDINALITY,
     UNKNOWN_CARDINALITY,
     AutoShardPolicy,
+    CsvDataset,
     Dataset,
+    make_csv_dataset,
     order,
 )
 from highlevel.data.stage import whole
@@ -20,6 +22,8 @@ __all__ = [
     "UNKNOWN_CARDINALITY",
     "AutoShardPolicy",
     "Counter",
+    "CsvDataset",
+    "make_csv_dataset",
     "assert_cardinality",
     "bucket_by_sequence_length",
     "cardinality",

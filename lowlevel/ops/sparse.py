@@ -1,0 +1,89 @@
+"""Tensors that list only the entries which are not zero."""
+
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from lowlevel import dtypes, tree
+from lowlevel.ops.conversion import convert_to_tensor
+from lowlevel.ops.host import call_host
+from lowlevel.ops.indexing import take
+from lowlevel.ops.shaping import concatenate, reshape
+from lowlevel.tensor import Tensor, TensorLike
+
+
+class SparseTensor(tree.Branch):
+    """A tensor of `dense_shape` that is zero, except for `values[i]` at the position `indices[i]`.
+
+    >>> SparseTensor([[0, 1], [1, 0]], [5, 7], (2, 2)).to_dense().numpy().tolist()
+    [[0, 5], [7, 0]]
+    """
+
+    def __init__(self, indices: Any, values: Any, dense_shape: Any) -> None:
+        as_tensor = lambda x, dtype: x if isinstance(x, TensorLike) else convert_to_tensor(x, dtype)
+        self.indices, self.values = as_tensor(indices, "int64"), as_tensor(values, None)
+        self.dense_shape = as_tensor(dense_shape, "int64")
+        rows, count, rank = self.indices.shape, self.values.shape, self.dense_shape.shape
+        fits = (len(rows), len(count), len(rank)) == (2, 1, 1)
+        if not fits or any(None not in (a, b) and a != b for a, b in zip(rows, (*count, *rank))):
+            raise ValueError(
+                "`indices` needs a row for each of `values` and a column for each entry of "
+                f"`dense_shape`, but their shapes are {rows}, {count} and {rank}."
+            )
+        self._shape: tuple[int | None, ...] = (None,) * (rank[0] or rows[1] or 0)
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        """`dense_shape` as numbers, with None for those that only running a graph can tell."""
+        has_values = type(self.dense_shape) in (Tensor, np.ndarray)
+        return tuple(np.asarray(self.dense_shape).tolist()) if has_values else self._shape
+
+    @property
+    def dtype(self) -> str:
+        """The type of the entries."""
+        return self.values.dtype
+
+    def with_values(self, new_values: Any) -> Self:
+        """Return a tensor with other values at the same positions."""
+        checked = type(self)(self.indices, new_values, self.dense_shape)
+        return self._join(checked._split()[0], self.shape)
+
+    def to_dense(self, default_value: Any = None) -> Tensor:
+        """Return the ordinary tensor, with zero, empty text or `default_value` elsewhere."""
+        if default_value is None:
+            default_value = (
+                "" if self.dtype == "string" else np.zeros((), dtypes.to_numpy(self.dtype))
+            )
+        filler = reshape(convert_to_tensor(default_value, self.dtype), (1,))
+        result = [(self.shape, "int64")]
+        (sources,) = call_host(_sources, [self.indices, self.dense_shape], result, pure=True)
+        return take(concatenate([self.values, filler]), sources, axis=0)
+
+    def _split(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        return (self.indices, self.values, self.dense_shape), self.shape
+
+    @classmethod
+    def _join(cls, parts: Any, settings: Any) -> Self:
+        joined = object.__new__(cls)
+        (joined.indices, joined.values, joined.dense_shape), joined._shape = parts, tuple(settings)
+        return joined
+
+    @property
+    def __array_interface__(self) -> NoReturn:
+        """NumPy looks here first, so this is what any op that needs a tensor says."""
+        raise TypeError("This does not take a sparse tensor. Convert it first, with `to_dense`.")
+
+    def __repr__(self) -> str:
+        parts = f"indices={self.indices}, values={self.values}, dense_shape={self.dense_shape}"
+        return f"SparseTensor({parts})"
+
+
+def _sources(indices: np.ndarray, shape: np.ndarray) -> list[np.ndarray]:
+    """Return which value each entry takes. The number after the last stands for the default."""
+    if (outside := ((indices < 0) | (indices >= shape)).any(1)).any():
+        raise ValueError(f"The position {indices[outside][0]} is outside the shape {shape}.")
+    sources, numbers = np.full(shape, len(indices)), np.arange(len(indices))
+    sources[*indices.T] = numbers
+    if (repeated := sources[*indices.T] != numbers).any():
+        raise ValueError(f"The position {indices[repeated][0]} has more than one value.")
+    return [sources]

@@ -104,6 +104,12 @@ def dropout(inputs: Any, rate: Any = 0.5, noise_shape: Any = None, *, training: 
     return ops.cond(training, lambda: random.dropout(inputs, rate, noise_shape), lambda: inputs)
 
 
+def _unbiased(variance: Any, images: Any) -> Any:
+    """For images, and for those alone, TensorFlow 1 kept the variance with Bessel's correction."""
+    count = ops.cast(ops.size(images), variance.dtype) / variance.shape[0]
+    return variance * count / ops.maximum(count - 1, 1)
+
+
 def batch_normalization(
     inputs: Any,
     axis: int = -1,
@@ -135,7 +141,9 @@ def batch_normalization(
         beta = weight("beta", "zeros", trainable) if center else None
         moving = [weight("moving_mean", "zeros", False), weight("moving_variance", "ones", False)]
         used = op(statistics)(inputs, training, moving)
-        for average, value in zip(moving, used) if training is not False else ():
-            update = average.assign_sub((average - value) * (1 - momentum))
+        seen = used[0], op(_unbiased)(used[1], inputs) if inputs.ndim == 4 else used[1]
+        for average, value in zip(moving, seen) if training is not False else ():
+            change = op(ops.where)(training, (average - value) * (1 - momentum), 0)
+            update = average.assign_sub(change)
             current_graph().add_to_collection(GraphKeys.UPDATE_OPS, update)
         return op(ops.batch_normalization)(inputs, *used, axis, beta, gamma, epsilon)

@@ -132,6 +132,8 @@ class RMSPropOptimizer(Optimizer):
 
 
 def _spelled_alike(rule: Any, default_name: str) -> Any:
+    rule = type(rule.__name__, (rule,), {"_skips_idle_rows": True})  # Even with a penalty.
+
     def __init__(
         self: Any, learning_rate: Any, *args: Any, name: str = default_name, **kwargs: Any
     ) -> None:

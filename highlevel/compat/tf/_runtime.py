@@ -84,6 +84,8 @@ class _Shown(str):
 def _shown(x: np.ndarray, summarize: int, is_alone: bool) -> _Shown:
     if is_alone and not x.ndim and x.dtype == object:
         return _Shown(x.item().decode(errors="replace"))
+    if not x.ndim:
+        return _Shown(_entry(x[()]))
     limit = sys.maxsize if summarize < 0 else 0
     style: Any = {"formatter": {"all": _entry}, "threshold": limit, "edgeitems": max(summarize, 0)}
     return _Shown(np.array2string(x, sys.maxsize, **style))

@@ -191,6 +191,12 @@ def scopes(tf):
         return modes, scope, tf.Variable(1).name
 
 
+def grouped(tf):
+    with tf.Graph().as_default(), tf.name_scope("outer"):
+        total = tf.add(1, 2, name="total")
+        return total.name, tf.group(total, tf.no_op(), name="all").name, tf.executing_eagerly()
+
+
 def repetitions(tf):
     """Return, for each of many draws, the first one that it equals."""
     draw = lambda seed=None: tf.random.uniform([4], seed=seed)
@@ -300,6 +306,7 @@ test_the_rest_matches_tensorflow = parity_test(
         "print: returns nothing": lambda tf: tf.print(end=""),
         "constant_initializer": lambda tf: tf.constant_initializer([1, 2, 3, 4])([2, 2]),
         **each("zeros_initializer ones_initializer", lambda f, tf: f()([2], tf.int32)),
+        "Graph group no_op": grouped,
         "get_logger": lambda tf: tf.get_logger().name,
         "nest.flatten nest.is_nested": lambda tf: [
             tf.nest.flatten([NEST, tf.TensorShape([1, 2])]),

@@ -32,7 +32,10 @@ def to_host(array: Array) -> np.ndarray:
 
 def from_host(value: Any, dtype: str | None = None) -> Array:
     """Copy numbers, text, nested lists or an array into storage that nothing else refers to."""
-    array = np.asarray(value)
+    # NumPy would pad a list of texts to the length of the longest.
+    array = np.asarray(value, object if _begins_with_text(value) else None)
+    if dtype == "string" and not array.size:
+        return np.empty(array.shape, object)
     if dtypes.from_numpy(array.dtype) == "string":
         items = np.array(value, dtype=object, order="C")
         if all(isinstance(item, str | bytes) for item in items.flat):
@@ -41,6 +44,8 @@ def from_host(value: Any, dtype: str | None = None) -> Array:
             items.flat[:] = [s.encode() if isinstance(s, str) else bytes(s) for s in items.flat]
             return items
         for item in items.flat:
+            if isinstance(item, list | tuple):
+                raise ValueError("The rows of a tensor must be equally long. Pad them first.")
             if not isinstance(item, int | float | complex | np.number | np.bool_):
                 raise ValueError(f"A tensor holds numbers or text, but {item!r:.80} is neither.")
         array = np.array(items.tolist(), dtypes.to_numpy(dtype or "float64"))
@@ -49,6 +54,14 @@ def from_host(value: Any, dtype: str | None = None) -> Array:
     target = dtypes.to_numpy(dtype or dtypes.standardize(array.dtype))
     # Converting Python's integers directly lets NumPy refuse one that does not fit.
     return np.array(value if isinstance(value, int | list) else array, target, order="C")
+
+
+def _begins_with_text(value: Any) -> bool:
+    for _ in range(64):  # NumPy's limit on axes. A list may contain itself.
+        if not (isinstance(value, list | tuple) and value):
+            break
+        value = value[0]
+    return isinstance(value, str | bytes)
 
 
 def allocate(spec: Spec) -> Array:

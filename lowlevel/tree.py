@@ -30,6 +30,12 @@ class Structure(NamedTuple):
 LEAF = Structure(None)
 
 
+class _Keys(tuple[Any, ...]):
+    """A dict's keys, sorted. The `order` that they had is kept, but makes no two nests differ."""
+
+    order: tuple[Any, ...]
+
+
 def flatten(nest: Any, is_leaf: Callable[[Any], bool] | None = None) -> tuple[list[Any], Structure]:
     """Return the leaves of `nest` and its structure. As in Keras, a dict goes in sorted order."""
     leaves: list[Any] = []
@@ -44,7 +50,8 @@ def _visit(item: Any, leaves: list[Any], is_leaf: Any, depth: int) -> Structure:
         raise ValueError(f"Lists, tuples and dicts may be nested {MAX_DEPTH} deep at most.")
     parts: Iterable[Any]
     if isinstance(item, dict):
-        keys = tuple(sorted(item, key=lambda key: (type(key).__name__, key)))
+        keys: Any = _Keys(sorted(item, key=lambda key: (type(key).__name__, key)))
+        keys.order = tuple(item)
         parts = [item[key] for key in keys]
     else:
         parts, keys = item._split() if isinstance(item, Branch) else (item, ())
@@ -53,7 +60,7 @@ def _visit(item: Any, leaves: list[Any], is_leaf: Any, depth: int) -> Structure:
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
-    """Undo `flatten`."""
+    """Undo `flatten`. A dict has its keys in their first order again."""
     return _build(structure, iter(leaves))
 
 
@@ -63,7 +70,7 @@ def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
         return next(leaves)
     parts = [_build(child, leaves) for child in children]
     if kind is dict:
-        return dict(zip(keys, parts))
+        return dict.fromkeys(getattr(keys, "order", keys)) | dict(zip(keys, parts))
     if issubclass(kind, Branch):
         return kind._join(parts, keys)
     return kind(*parts) if hasattr(kind, "_fields") else kind(parts)

@@ -18,6 +18,15 @@ class Add(Elementwise):
         return grad, grad
 
 
+class Join(Elementwise):
+    """One text after the other. Unlike a sum, it has no machine code."""
+
+    accepts = ("string",)
+
+    def compute(self, xp: Any, x: Array, y: Array) -> Array:
+        return xp.add(x, y, out=xp.empty(xp.broadcast_shapes(x.shape, y.shape), object))
+
+
 class Subtract(Elementwise):
     def compute(self, xp: Any, x: Array, y: Array) -> Array:
         return x - y
@@ -133,8 +142,9 @@ class Conjugate(Elementwise):
 
 
 def add(x1: Any, x2: Any) -> Tensor:
-    """Return `x1 + x2`."""
-    return Add()(*promoted(x1, x2))
+    """Return `x1 + x2`. Texts are joined."""
+    x1, x2 = promoted(x1, x2)
+    return (Join if x1.dtype == "string" else Add)()(x1, x2)
 
 
 def subtract(x1: Any, x2: Any) -> Tensor:

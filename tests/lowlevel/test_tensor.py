@@ -1,6 +1,7 @@
 import copy
 import operator
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -128,3 +129,31 @@ def test_assigning_an_entry_says_what_to_do_instead():
 
 def test_pythons_round_works():
     assert float(round(ops.convert_to_tensor(1.26), 1)) == np.float32(1.3)
+
+
+def test_texts_are_joined_by_adding_them(engine):
+    join = lambda x: "<" + x + b"\0"
+    for function in join, lowlevel.jit(join):
+        assert function(ops.convert_to_tensor(["a", ""])).numpy().tolist() == [b"<a\0", b"<\0"]
+        assert function(ops.convert_to_tensor("a")).numpy() == b"<a\0"
+        assert function(ops.convert_to_tensor([], "string")).shape == (0,)
+
+
+def test_a_list_of_texts_is_not_padded_on_the_way():
+    texts = ["x" * 100_000, *["y"] * 1000]
+    tracemalloc.start()
+    ops.convert_to_tensor([texts])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**20
+
+
+def test_rows_of_texts_must_be_equally_long():
+    with pytest.raises(ValueError, match="equally long"):
+        ops.convert_to_tensor([["a"], ["b", "c"]])
+
+
+def test_a_compiled_function_sees_and_returns_a_dict_in_its_own_order():
+    given = {"b": np.float32(1), "a": np.float32(2)}
+    row, same = lowlevel.jit(lambda d: (ops.stack(list(d.values())), d))(given)
+    assert (row.numpy().tolist(), list(same)) == ([1, 2], ["b", "a"])

@@ -98,7 +98,7 @@ class CheckpointManager:
         self._times[prefix] = time.time()
         # The old ones stay listed until they are gone, so a kill leaves none behind for ever.
         self._write_listing()
-        if old := self.checkpoints[: -self._max_to_keep] if self._max_to_keep else []:
+        if self._max_to_keep and (old := self.checkpoints[: -self._max_to_keep]):
             for other in old:
                 self._retire(other)
             self._write_listing()

@@ -43,7 +43,8 @@ def edges(obj: Any) -> dict[str, Any]:
     if not isinstance(obj, Module | Optimizer | SimpleNamespace):
         return {}
     skipped = {n for kind, names in _BOOKKEEPING.items() if isinstance(obj, kind) for n in names}
-    found = {"layers": obj._layers} if isinstance(obj, Sequential | Functional) else {}
+    is_graph = isinstance(obj, Sequential | Functional)
+    found: dict[str, Any] = {"layers": vars(obj)["_layers"]} if is_graph else {}
     found |= _by_key({name: x for name, x in vars(obj).items() if name not in skipped})
     if isinstance(obj, Model) and isinstance(found.get("history"), History):
         del found["history"]  # It tells of the last `fit`, which a fresh model has not had.
@@ -55,7 +56,7 @@ def edges(obj: Any) -> dict[str, Any]:
 
 
 def _by_key(items: dict[Any, Any]) -> dict[str, Any]:
-    found = {}
+    found: dict[str, Any] = {}
     for key, item in items.items():
         if is_tracked(item):
             # The text of another key, such as an object's address, may differ in the next run.

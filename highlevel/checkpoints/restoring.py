@@ -129,7 +129,7 @@ class Restoration:
     def _slots(self, optimizer: Optimizer, node: Node, weights: dict[int, Any]) -> Iterator[Match]:
         renamed = tensorflow_names.SLOTS if self.saved.is_tensorflows else {}
         for owner, name, index in node.slots if optimizer._slots else ():
-            weight = self._weights[owner]() if owner in self._weights else weights.get(owner)
+            weight: Any = self._weights[owner]() if owner in self._weights else weights.get(owner)
             if (slot := optimizer._slots.get((renamed.get(name, name), weight))) is not None:
                 yield slot, index
 

@@ -271,7 +271,7 @@ def test_a_mutated_file_loads_correctly_or_changes_nothing(tmp_path, count):
         else:
             assert summary(objects) == right
             Checkpoint(**objects).read(clean)
-    assert refusals > count / 2
+    assert refusals > count / 3  # The rest hit padding.
 
 
 @pytest.mark.slow

@@ -35,7 +35,8 @@ def saved_lazy(path, value=3.0):
     return Checkpoint(module=module).save(path)
 
 
-@pytest.mark.parametrize("run_eagerly", [pytest.param(False, marks=pytest.mark.slow), True])
+@pytest.mark.slow
+@pytest.mark.parametrize("run_eagerly", [False, True])
 def test_an_unbuilt_model_trains_on_with_the_same_bits(tmp_path, run_eagerly):
     (saved := unbuilt_model(run_eagerly=run_eagerly)).fit(X, Y, verbose=0)
     path = Checkpoint(model=saved).save(tmp_path / "c")

@@ -107,8 +107,9 @@ def _counts(left_size: Any, right_size: Any, total: int) -> tuple[int, int]:
     def count(size: Any) -> Any:
         if size is not None and not isinstance(size, numbers.Real):
             raise TypeError(f"A size is a count or a share, but got {size!r}.")
-        is_count = size is None or isinstance(size, numbers.Integral)
-        return size if is_count else round(float(size) * total)
+        if size is None or isinstance(size, numbers.Integral):
+            return size
+        return round(float(size) * total)
 
     left, right = count(left_size), count(right_size)
     left, right = total - right if left is None else left, total - left if right is None else right

@@ -267,5 +267,5 @@ _ARITHMETIC = {FUNCTIONS[name] for name in ("cast", "reduce_prod", "sqrt", *_BIN
 _ON_SIZES: dict[Function, Function] = {
     _get_item: lambda sizes, slice_spec: np.array(sizes, object)[_key(slice_spec)],
     FUNCTIONS["concat"]: lambda values, axis: [size for part in values for size in part],
-    FUNCTIONS["stack"]: lambda values, axis=0: values,
+    FUNCTIONS["stack"]: lambda values, *axis, **named_axis: values,
 }

@@ -77,7 +77,7 @@ class Jitted:
 
     def _prepare_repeat(self, *stacked: Any) -> tuple[_Version, Callable[[], Any]]:
         """Return the version for the first row, and a function that does what `_repeat` does."""
-        leaves, structure = tree.flatten((stacked, {}))
+        leaves, structure = tree.flatten((stacked, {}), keeps_order=True)
         arrays = [x for x in leaves if isinstance(x, np.ndarray)]
         row = lambda x: Spec(x.shape[1:], dtypes.from_numpy(x.dtype))
         leaves = [row(x) if isinstance(x, np.ndarray) else x for x in leaves]

@@ -170,7 +170,7 @@ class Traced:
             args, kwargs = tree.unflatten(
                 structure, [inputs.get(i, x) for i, x in enumerate(leaves)]
             )
-            results, self.structure = tree.flatten(function(*args, **kwargs))
+            results, self.structure = tree.flatten(function(*args, **kwargs), keeps_order=True)
             results = [x._read() if hasattr(x, "_read") else x for x in results]
             outputs = [trace.adopt(x) for x in results if isinstance(x, Tensor)]
         self.results = [x._spec if isinstance(x, Tensor) else x for x in results]
@@ -192,7 +192,9 @@ class Traced:
 
 def flatten_arguments(args: Any, kwargs: Any) -> tuple[list[Any], tree.Structure]:
     """Return the leaves of a call's arguments, with NumPy's arrays turned into tensors."""
-    leaves, structure = tree.flatten((args, kwargs), is_leaf=lambda x: isinstance(x, Spec))
+    leaves, structure = tree.flatten(
+        (args, kwargs), lambda x: isinstance(x, Spec), keeps_order=True
+    )
     is_array = lambda x: isinstance(x, np.ndarray | np.generic)
     return [Tensor._wrap(storage.from_host(x)) if is_array(x) else x for x in leaves], structure
 

@@ -31,18 +31,23 @@ LEAF = Structure(None)
 
 
 class _Keys(tuple[Any, ...]):
-    """A dict's keys, sorted. The `order` that they had is kept, but makes no two nests differ."""
+    """A dict's keys, sorted. The `order` to rebuild it in makes no two nests differ."""
 
     order: tuple[Any, ...]
 
 
-def flatten(nest: Any, is_leaf: Callable[[Any], bool] | None = None) -> tuple[list[Any], Structure]:
-    """Return the leaves of `nest` and its structure. As in Keras, a dict goes in sorted order."""
+def flatten(
+    nest: Any, is_leaf: Callable[[Any], bool] | None = None, keeps_order: bool = False
+) -> tuple[list[Any], Structure]:
+    """Return the leaves of `nest` and its structure. As in Keras, a dict goes in sorted order.
+
+    It is rebuilt in that order too, or with `keeps_order` in the one that it had.
+    """
     leaves: list[Any] = []
-    return leaves, _visit(nest, leaves, is_leaf, 0)
+    return leaves, _visit(nest, leaves, is_leaf, keeps_order, 0)
 
 
-def _visit(item: Any, leaves: list[Any], is_leaf: Any, depth: int) -> Structure:
+def _visit(item: Any, leaves: list[Any], is_leaf: Any, keeps_order: bool, depth: int) -> Structure:
     if not isinstance(item, list | tuple | dict | Branch) or (is_leaf and is_leaf(item)):
         leaves.append(item)
         return LEAF
@@ -51,16 +56,16 @@ def _visit(item: Any, leaves: list[Any], is_leaf: Any, depth: int) -> Structure:
     parts: Iterable[Any]
     if isinstance(item, dict):
         keys: Any = _Keys(sorted(item, key=lambda key: (type(key).__name__, key)))
-        keys.order = tuple(item)
+        keys.order = tuple(item if keeps_order else keys)
         parts = [item[key] for key in keys]
     else:
         parts, keys = item._split() if isinstance(item, Branch) else (item, ())
-    children = tuple([_visit(part, leaves, is_leaf, depth + 1) for part in parts])
+    children = tuple([_visit(part, leaves, is_leaf, keeps_order, depth + 1) for part in parts])
     return Structure(dict if isinstance(item, dict) else type(item), children, keys)
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
-    """Undo `flatten`. A dict has its keys in their first order again."""
+    """Undo `flatten`."""
     return _build(structure, iter(leaves))
 
 

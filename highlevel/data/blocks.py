@@ -99,7 +99,7 @@ def join_alike(blocks: Iterable[Block]) -> list[Block]:
 
 def flatten(element: Any) -> tuple[list[Any], tree.Structure]:
     """As in TensorFlow, tuples and dicts give an element its structure, but a list is a tensor."""
-    return tree.flatten(element, lambda x: isinstance(x, list | tree.Branch))
+    return tree.flatten(element, lambda x: isinstance(x, list | tree.Branch), keeps_order=True)
 
 
 def map_leaves(function: Callable[[Any], Any], element: Any) -> Any:

@@ -112,7 +112,7 @@ class Session:
         Only what they depend on runs, and each operation once. `feed_dict` has a value for each
         placeholder that they need, and may replace any other tensor too.
         """
-        leaves, structure = tree.flatten(fetches)
+        leaves, structure = tree.flatten(fetches, keeps_order=True)
         elements = tuple(map(self.graph.as_graph_element, leaves))
         feeds = dict(_feeds(self.graph, feed_dict or {}))
         with self._turn():

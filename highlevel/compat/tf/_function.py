@@ -70,7 +70,8 @@ class Function:
     def _run(self, args: Any, kwargs: Any) -> Any:
         is_value = lambda x: isinstance(x, int | float | str | bytes | np.ndarray | np.generic)
         as_tensor = lambda x: ops.convert_to_tensor(x) if is_value(x) or ops.is_tensor(x) else x
-        return tree.map_leaves(as_tensor, self.python_function(*args, **kwargs))
+        leaves, structure = tree.flatten(self.python_function(*args, **kwargs), keeps_order=True)
+        return tree.unflatten(structure, map(as_tensor, leaves))
 
     def _trace(self, args: Any, kwargs: Any) -> Any:
         before = state.variables_made

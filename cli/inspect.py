@@ -26,7 +26,7 @@ def inspect(file: str, as_json: bool) -> None:
             "values": sum(spec.size for spec in saved.specs.values()),
         }
         layers = [layer._asdict() for layer in saved.layers()]
-        tensors = [
+        tensors: list[dict[str, Any]] = [
             {"name": name, "shape": list(shape), "dtype": dtype, "variable": names.get(name)}
             for name, (shape, dtype) in saved.specs.items()
         ]

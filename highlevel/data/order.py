@@ -100,7 +100,7 @@ class Zip(Reader):
         for reader, block in zip(self.inputs, blocks):
             reader.put_back([block.rows(wanted)] if block.size > wanted else [])
         parts = [tree.unflatten(x.structure, x.rows(0, wanted).columns) for x in blocks]
-        columns, structure = tree.flatten(tree.unflatten(self.structure, parts))
+        columns, structure = tree.flatten(tree.unflatten(self.structure, parts), keeps_order=True)
         return [Block(structure, columns, wanted)]
 
 

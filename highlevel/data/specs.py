@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from highlevel.data.blocks import Block, holds_objects, map_leaves
+from highlevel.data.blocks import Block, flatten, holds_objects, map_leaves
 from lowlevel import SparseTensor, dtypes, shapes, tree
 from lowlevel.tensor import TensorLike
 
@@ -165,7 +165,7 @@ def _spec_of_column(column: np.ndarray) -> TypeSpec:
 
 def common(*specs: Any) -> Any:
     """Return the description that fits the elements of several datasets."""
-    nests = [tree.flatten(spec) for spec in specs]
+    nests = [flatten(spec) for spec in specs]
     leaves, structure = nests[0]
     kind = lambda leaf: (type(leaf), getattr(leaf, "dtype", None))
     for spec, (others, other_structure) in zip(specs, nests):

@@ -26,7 +26,9 @@ class GraphDataset:
 
     def __init__(self, make: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
         self._make = make
-        self._leaves, self._structure = tree.flatten((args, kwargs), ops.is_tensor)
+        self._leaves, self._structure = tree.flatten(
+            (args, kwargs), ops.is_tensor, keeps_order=True
+        )
         inner = [x for leaf in self._leaves for x in getattr(leaf, "_tensors", ())]
         self._tensors: list[Deferred] = [x for x in self._leaves if isinstance(x, Deferred)] + inner
 
@@ -176,7 +178,7 @@ class Iterator:
                 )
             return source._next()
 
-        specs, structure = tree.flatten(self.element_spec)
+        specs, structure = tree.flatten(self.element_spec, keeps_order=True)
         results = [(spec.shape, spec.dtype) for spec in specs]
         with current_graph().control_dependencies(None):
             op = defer_declared(take, (self._handle,), results, name or "IteratorGetNext", True)

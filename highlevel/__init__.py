@@ -50,7 +50,7 @@ __all__ = [
     "preprocessing", "random", "regularizers", "saving", "utils",
 ]
 # fmt: on
-__version__ = "0.1.0"
+__version__ = _RELEASE = "0.1.0"  # Under the name `keras`, the first becomes that of Keras.
 
 _HOMES = {
     "DTypePolicy": "dtype_policies",

@@ -11,6 +11,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+import highlevel
+
 _ALIASES = {"keras": "highlevel", "tensorflow": "highlevel.compat.tf"}
 _INTERNALS = {"keras.src": "keras", "keras.engine": "keras", "tensorflow.python": "tensorflow"}
 
@@ -26,6 +28,7 @@ def install() -> None:
                 f"Restart the kernel, and run `%load_ext highlevel` before any `import {name}`."
             )
     sys.meta_path[:] = [_Aliases, *sys.meta_path, _Absences]
+    highlevel.__version__ = f"3.16.0+highlevel.{highlevel._RELEASE}"  # Lessons check it.
 
 
 def uninstall() -> None:
@@ -33,6 +36,7 @@ def uninstall() -> None:
     if _Aliases not in sys.meta_path:
         return
     sys.meta_path[:] = [finder for finder in sys.meta_path if finder not in (_Aliases, _Absences)]
+    highlevel.__version__ = highlevel._RELEASE
     for name in [name for name in sys.modules if name.partition(".")[0] in _ALIASES]:
         module = sys.modules.pop(name)
         if getattr(module, "__path__", None) == []:

@@ -22,7 +22,7 @@ SPARE_VALUES = 1 << 25  # A model may have this many values more than twice thos
 
 def stamp() -> dict[str, Any]:
     """Return the entries that say what wrote a file."""
-    return {"highlevel_format_version": FORMAT_VERSION, "highlevel_version": highlevel.__version__}
+    return {"highlevel_format_version": FORMAT_VERSION, "highlevel_version": highlevel._RELEASE}
 
 
 def check_stamp(entries: Mapping[str, Any]) -> None:
@@ -35,7 +35,7 @@ def check_stamp(entries: Mapping[str, Any]) -> None:
         writer = writer.decode(errors="replace") if isinstance(writer, bytes) else writer
         raise ValueError(
             f"It has format version {version}, from highlevel {writer!s:.40}, but this release "
-            f"({highlevel.__version__}) reads up to version {FORMAT_VERSION}. Upgrade highlevel."
+            f"({highlevel._RELEASE}) reads up to version {FORMAT_VERSION}. Upgrade highlevel."
         )
 
 

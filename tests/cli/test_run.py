@@ -49,7 +49,7 @@ def test_a_keras_script_trains_on_highlevel_even_beside_another_keras():
     Path("lesson.py").write_text(
         "import keras, numpy as np, tensorflow as tf\n"
         "from tensorflow.keras.layers import Dense\n"
-        "assert tf.__version__ >= '2.0'\n"
+        "assert tf.__version__ >= '2.0' and tf.keras.__version__.startswith('3.')\n"
         "model = keras.Sequential([Dense(1)])\n"
         "model.compile('sgd', 'mse')\n"
         "print(type(model.fit(np.ones((2, 2)), np.ones(2), verbose=0)).__module__)\n"

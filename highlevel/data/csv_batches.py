@@ -1,14 +1,13 @@
 """`make_csv_dataset`: batches of named columns, whose types are found by looking at some rows."""
 
 import itertools
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from highlevel.data import files
-from highlevel.data.csv_rows import CsvDataset, Dialect, number_in
+from highlevel.data.csv_rows import CsvDataset, Dialect, is_filled, number_in
 from highlevel.data.dataset import Dataset
 from highlevel.data.stage import AUTOTUNE
 from highlevel.data.streams import Cursor
@@ -52,7 +51,9 @@ def make_csv_dataset(
         raise ValueError("Files without a header need `column_names`.")
     names = _header(paths, rows_of, encoding) if column_names is None else list(column_names)
     if len(set(names)) != len(names):
-        raise ValueError(f"The names of the columns must all differ, but they are {names}.")
+        raise ValueError(
+            f"The columns' names must all differ, but are {names}. Is that the header?"
+        )
     chosen = range(len(names)) if select_columns is None else _positions(select_columns, names)
     kept = [names[position] for position in chosen]
     if label_name is not None and label_name not in kept:
@@ -69,7 +70,7 @@ def make_csv_dataset(
         return CsvDataset(path, column_defaults, compression_type, None, *settings)  # type: ignore[arg-type]
 
     def named(*columns: Any) -> Any:
-        features = OrderedDict(zip(kept, columns))
+        features = dict(zip(kept, columns))
         return features if label_name is None else (features, features.pop(label_name))
 
     data: Dataset = Dataset.from_tensor_slices(paths)
@@ -89,7 +90,7 @@ def _rows(path: str, dialect: Dialect, bits: int | None) -> Iterator[tuple[str, 
     place = lambda: f"line {cursor.number} of '{path}'"
     try:
         with files.open_at(path, 0, bits) as file:
-            for row in filter(None, dialect.rows(cursor.lines(file, ""))):
+            for row in filter(is_filled, dialect.rows(cursor.lines(file, ""))):
                 if isinstance(row, ValueError):
                     raise row
                 yield place(), row
@@ -98,7 +99,7 @@ def _rows(path: str, dialect: Dialect, bits: int | None) -> Iterator[tuple[str, 
 
 
 def _header(paths: list[str], rows_of: Any, encoding: str) -> list[str]:
-    headers = [next(rows_of(path), (None, []))[1] for path in paths]
+    headers: list[list[str]] = [next(rows_of(path), (None, []))[1] for path in paths]
     for path, header in zip(paths, headers):
         if not header or header != headers[0]:
             problem = f"another header than '{paths[0]}'" if header else "no header"

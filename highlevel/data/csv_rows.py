@@ -38,6 +38,11 @@ def number_in(field: str, dtype: str) -> int | float:
     return number
 
 
+def is_filled(row: list[str] | ValueError) -> bool:
+    """Whether the row came from a line with more than spaces."""
+    return isinstance(row, ValueError) or len(row) > 1 or any(map(str.strip, row))
+
+
 class Dialect:
     """How lines are split into fields."""
 
@@ -150,15 +155,15 @@ class CsvDataset(FileSource):
         dialect = Dialect(field_delim, use_quote_delim, na_value)
         self._columns = Columns(record_defaults, dialect, select_cols, exclude_cols)
         self._has_header = header
-        spec = tuple(TensorSpec((), dtype) for dtype in self._columns.dtypes)
-        super().__init__(filenames, compression_type, None, spec)
+        self._item_spec = tuple(TensorSpec((), dtype) for dtype in self._columns.dtypes)
+        super().__init__(filenames, compression_type)
 
     def _items(self, file: IO[bytes], cursor: Cursor) -> Iterator[list[Any] | ValueError]:
         rows = self._columns.dialect.rows(cursor.lines(file, ""))
         if self._has_header and not cursor.offset:
-            next(filter(None, rows), None)
+            next(filter(is_filled, rows), None)
         # An empty line is a missing value only where there is a single column.
-        for row in rows if self._columns.width == 1 else filter(None, rows):
+        for row in rows if self._columns.width == 1 else filter(is_filled, rows):
             try:
                 yield self._columns.convert(row)
             except ValueError as error:

@@ -18,8 +18,11 @@ _WINDOW_BITS = {"GZIP": 31, "ZLIB": 15}  # How zlib is told which header to expe
 class _Local:
     """This computer's files, behind the few methods of an fsspec file system that we use."""
 
-    open, exists, isdir = map(staticmethod, (open, os.path.exists, os.path.isdir))
-    makedirs, rm_file = map(staticmethod, (os.makedirs, os.remove))
+    open = staticmethod(open)
+    exists = staticmethod(os.path.exists)
+    isdir = staticmethod(os.path.isdir)
+    makedirs = staticmethod(os.makedirs)
+    rm_file = staticmethod(os.remove)
 
     def mv(self, path: str, new_path: str, recursive: bool) -> None:
         shutil.move(path, new_path)

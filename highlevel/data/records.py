@@ -3,7 +3,7 @@
 import struct
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import IO, Any, Self
 
 from highlevel.data import files
@@ -23,16 +23,6 @@ def _is_intact(data: bytes, checksum: bytes) -> bool:
 
 class TFRecordDataset(FileSource):
     """The records of TFRecord files as strings. The arguments are those of `TextLineDataset`."""
-
-    def __init__(
-        self,
-        filenames: Any,
-        compression_type: Any = None,
-        buffer_size: int | None = None,
-        num_parallel_reads: int | None = None,
-        name: str | None = None,
-    ) -> None:
-        super().__init__(filenames, compression_type, num_parallel_reads)
 
     def _items(self, file: IO[bytes], cursor: Cursor) -> Iterator[bytes]:
         cursor.number += 1
@@ -63,6 +53,7 @@ class TFRecordOptions:
     """How a `TFRecordWriter` compresses. The settings are zlib's, and buffer sizes only hints."""
 
     compression_type: str | None = None
+    _: KW_ONLY
     input_buffer_size: int | None = None
     output_buffer_size: int | None = None
     compression_level: int | None = None

@@ -1,5 +1,6 @@
 """Sparse tensors as elements: stacking them into a batch, and taking one apart."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,5 +21,5 @@ def unstack(x: SparseTensor) -> list[SparseTensor]:
     indices, values, (count, *shape) = map(np.array, (x.indices, x.values, x.dense_shape))
     order = np.argsort(indices[:, 0], kind="stable")
     ends = indices[order, 0].searchsorted(np.arange(count + 1))
-    rows = [order[start:stop] for start, stop in zip(ends, ends[1:])]
+    rows = [order[start:stop] for start, stop in itertools.pairwise(ends)]
     return [SparseTensor(indices[row, 1:], values[row], shape) for row in rows]

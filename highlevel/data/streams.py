@@ -68,13 +68,18 @@ class FileSource(Source):
     """Base for one format. A subclass sets its own attributes first, and writes `_items`."""
 
     _unit = "record"
+    _item_spec: Any = TensorSpec((), "string")
 
     def __init__(
-        self, filenames: Any, compression_type: Any, parallel_reads: Any, spec: Any = None
+        self,
+        filenames: Any,
+        compression_type: Any = None,
+        buffer_size: int | None = None,
+        num_parallel_reads: int | None = None,
+        name: str | None = None,
     ) -> None:
         self._bits = files.window_bits(compression_type)
-        self._item_spec = spec or TensorSpec((), "string")
-        cycle = 1 if parallel_reads is None else whole("num_parallel_reads", parallel_reads)
+        cycle = 1 if num_parallel_reads is None else whole("num_parallel_reads", num_parallel_reads)
         if cycle == 1 and not isinstance(filenames, Dataset):
             self._begin(filenames)
             return
@@ -148,16 +153,6 @@ class TextLineDataset(FileSource):
 
     _unit = "line"
 
-    def __init__(
-        self,
-        filenames: Any,
-        compression_type: Any = None,
-        buffer_size: int | None = None,
-        num_parallel_reads: int | None = None,
-        name: str | None = None,
-    ) -> None:
-        super().__init__(filenames, compression_type, num_parallel_reads)
-
     def _items(self, file: IO[bytes], cursor: Cursor) -> Iterator[bytes]:
         for line in cursor.lines(file, "\n"):
             if line := line.replace("\r", ""):  # TensorFlow drops them wherever they are.
@@ -183,7 +178,7 @@ class FixedLengthRecordDataset(FileSource):
         self._footer = whole("footer_bytes", footer_bytes or 0, 0)
         if max(self._size, self._header, self._footer) > MAX_RECORD_BYTES:
             raise ValueError(f"Each part may have {MAX_RECORD_BYTES:,} bytes at most.")
-        super().__init__(filenames, compression_type, num_parallel_reads)
+        super().__init__(filenames, compression_type, buffer_size, num_parallel_reads)
 
     def _items(self, file: IO[bytes], cursor: Cursor) -> Iterator[bytes]:
         cursor.number += 1

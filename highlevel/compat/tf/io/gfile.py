@@ -29,7 +29,7 @@ __getattr__ = absent(__name__)
 
 
 class GFile:
-    """An open file. Without "b" in `mode` it gives text, as UTF-8 with line ends untouched."""
+    """An open file. Without "b" in `mode` it gives text, read as UTF-8."""
 
     def __init__(self, name: Any, mode: str = "r") -> None:
         if (access := mode.replace("b", "")) not in ("r", "w", "a", "r+", "w+", "a+"):
@@ -45,8 +45,8 @@ class GFile:
         return self._decoded(self._file.read(n))
 
     def readline(self) -> Any:
-        """Return the next line with its end, or an empty string after the last."""
-        return self._decoded(self._file.readline())
+        """Return the next line with its "\\n", or "" at the end. TensorFlow drops any "\\r"."""
+        return self._decoded(self._file.readline().replace(b"\r", b""))
 
     def readlines(self) -> list[Any]:
         """Return the lines that are left."""

@@ -13,6 +13,7 @@ from highlevel import datasets
 
 from .errors import explained
 
+_DATA_SETS = ("digits", "fashion_mnist", "mnist")
 _LARGEST = np.finfo("float32").max
 
 
@@ -68,16 +69,16 @@ def _hold_out_a_fifth(data: str, rows: Rows, seed: int) -> tuple[Rows, Rows]:
 
 @contextmanager
 def _open(data: str) -> Iterator[Mapping[str, np.ndarray]]:
-    if data in datasets.__all__:
+    if data in _DATA_SETS:
         train, test = getattr(datasets, data).load_data()
         yield dict(zip(("x_train", "y_train", "x_test", "y_test"), (*train, *test)))
         return
     if not os.path.exists(data):
-        close = difflib.get_close_matches(data.lower(), datasets.__all__, n=1, cutoff=0.75)
+        close = difflib.get_close_matches(data.lower(), _DATA_SETS, n=1, cutoff=0.75)
         raise ValueError(
             f"There is no file or data set named {data!r}. "
             + (f"Did you mean {close[0]}? " if close else "")
-            + f"DATA is {', '.join(datasets.__all__)}, or an .npz file."
+            + f"DATA is {', '.join(_DATA_SETS)}, or an .npz file."
         )
     with open(data, "rb") as file:
         if not zipfile.is_zipfile(file):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from highlevel import (
         activations,
+        applications,
         backend,
         callbacks,
         config,
@@ -44,9 +45,9 @@ if TYPE_CHECKING:
 # fmt: off
 __all__ = [
     "DTypePolicy", "Initializer", "Input", "InputSpec", "KerasTensor", "Layer", "Loss", "Metric",
-    "Model", "Optimizer", "Regularizer", "Sequential", "Variable", "activations", "backend",
-    "callbacks", "config", "constraints", "data", "datasets", "dtype_policies", "initializers",
-    "layers", "losses", "metrics", "mixed_precision", "models", "ops", "optimizers",
+    "Model", "Optimizer", "Regularizer", "Sequential", "Variable", "activations", "applications",
+    "backend", "callbacks", "config", "constraints", "data", "datasets", "dtype_policies",
+    "initializers", "layers", "losses", "metrics", "mixed_precision", "models", "ops", "optimizers",
     "preprocessing", "random", "regularizers", "saving", "utils",
 ]
 # fmt: on

@@ -3,6 +3,21 @@
 `digits` ships with the package. The others are found on this machine, or downloaded once.
 """
 
-from highlevel.datasets import digits, fashion_mnist, mnist
+from highlevel.datasets import (
+    boston_housing,
+    california_housing,
+    cifar10,
+    cifar100,
+    digits,
+    fashion_mnist,
+    imdb,
+    mnist,
+    reuters,
+)
 
-__all__ = ["digits", "fashion_mnist", "mnist"]
+# fmt: off
+__all__ = [
+    "boston_housing", "california_housing", "cifar10", "cifar100", "digits", "fashion_mnist",
+    "imdb", "mnist", "reuters",
+]
+# fmt: on

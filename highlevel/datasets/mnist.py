@@ -1,8 +1,6 @@
 """70,000 handwritten digits of 28x28 pixels."""
 
-import os
-
-from highlevel.datasets.sources import Parts, Source, find, read_parts
+from highlevel.datasets.sources import Parts, find_one, read_parts
 
 __all__ = ["load_data"]
 
@@ -15,10 +13,4 @@ def load_data(path: str = "mnist.npz") -> Parts:
     Pixels are uint8 from 0 to 255, and labels run from 0 to 9. The first call may download the
     data. `path` is the name that the file has in Keras's cache, `~/.keras/datasets`.
     """
-    if os.path.dirname(path):
-        raise ValueError(
-            f"`path` is a file name inside Keras's cache, so it cannot include a folder: {path!r}. "
-            "Set KERAS_HOME to move the cache, or read a file of your own with `numpy.load`."
-        )
-    (file,) = find([Source("mnist.npz", _SHA256, stored_as=path)])
-    return read_parts(file)
+    return read_parts(find_one("mnist.npz", _SHA256, path))

@@ -1,5 +1,6 @@
 """The backup that `highlevel train --out` keeps, and the signals that make it save and stop."""
 
+import itertools
 import os
 import signal
 import threading
@@ -26,13 +27,7 @@ class Backup(BackupAndRestore):
         self.options, self.signal, self.signalled = options, 0, 0.0
         self.started = self.saved = time.monotonic()
         self.cost = 0.05  # The seconds that the last save took. At first, a guess.
-        if os.path.lexists(self.backup_dir) and not os.access(f"{self.backup_dir}/.", os.W_OK):
-            raise ValueError(f"Cannot keep a backup in {self.backup_dir}. Move it out of the way.")
-        if self._saved() and not resume:
-            raise ValueError(
-                f"{self.backup_dir} holds an unfinished run. Add --resume to go on with it, or "
-                "delete it to start afresh."
-            )
+        self.resume, self.has_failed = resume, False
         if resume and not self._saved():
             note(f"There is no backup in {self.backup_dir}, so training starts from the beginning.")
 
@@ -49,12 +44,25 @@ class Backup(BackupAndRestore):
                 )
 
     def _resume(self, run: Any) -> dict[str, Any] | None:
+        if self._saved() and not self.resume:
+            self._set_aside()
         run.loops[-1].between_turns = self._while_validating
         if state := super()._resume(run):
             step = f"step {run.training.done} of " if run.training.done else ""
             note(f"Resuming after {step}epoch {run.epoch + bool(step)}.")
         self._note_end_of_steps()
         return state
+
+    def _set_aside(self) -> None:
+        """Without --resume a command starts afresh, but a forgotten option must cost no work."""
+        backup = self._path(self._saved()[0])
+        places = (self._path(f"earlier-{number}") for number in itertools.count(1))
+        os.rename(backup, place := next(x for x in places if not os.path.lexists(x)))
+        note(
+            f"Starting afresh. The backup of an unfinished run is kept as {place}. To go on with "
+            f"that run, stop this one, rename the file to {os.path.basename(backup)} and add "
+            "--resume. Otherwise you may delete it."
+        )
 
     def _is_due(self) -> bool:
         """A kill may lose a tenth of the run so far, but saving may take only a twentieth of it."""
@@ -64,7 +72,12 @@ class Backup(BackupAndRestore):
 
     def _write(self, state: dict[str, Any]) -> None:
         start = time.monotonic()
-        super()._write(state)
+        try:
+            super()._write(state)
+        except OSError as error:  # The model may still be saved, so the run is worth finishing.
+            if not self.has_failed:
+                note(f"Cannot keep a backup in {self.backup_dir}, so going on without: {error}")
+            self.has_failed = True
         self.saved = time.monotonic()
         self.cost = self.saved - start
 

@@ -67,7 +67,6 @@ def test_a_signal_saves_first_and_says_how_to_resume(number, hook, interrupt):
 def test_a_backup_is_kept_from_a_run_that_does_not_match_it(interrupt):
     interrupt()
     saved = BACKUP.read_bytes()
-    assert "Add --resume" in refusal(f"{LINE} --out m.keras")
     for change, message in [
         ("--model mlp", "another model"),
         ("--batch-size 4", "batches of 8"),
@@ -80,6 +79,26 @@ def test_a_backup_is_kept_from_a_run_that_does_not_match_it(interrupt):
     assert "Resuming after step" in notes and "Epoch 1/4" not in notes and "Epoch 4/4" in notes
 
 
+@pytest.mark.slow
+def test_without_resume_a_command_starts_afresh_and_keeps_the_backups(interrupt):
+    interrupt()
+    saved, first = BACKUP.read_bytes(), BACKUP.with_name("earlier-1.state.h5")
+    assert str(first) in interrupt().stderr
+    afresh = outcome("m.keras", results(f"{LINE} --out m.keras"))
+    assert afresh == outcome("alone.keras", results(f"{LINE} --out alone.keras"))
+    assert first.read_bytes() == saved and len(os.listdir(BACKUP.parent)) == 2
+    first.rename(BACKUP)
+    assert "Resuming after" in run(f"{LINE} --out m.keras --resume").stderr
+
+
+@pytest.mark.parametrize("name", ["m.keras", "m" * 249 + ".keras"], ids=["taken", "too long"])
+def test_a_backup_that_cannot_be_written_does_not_stop_training(name, monkeypatch):
+    monkeypatch.setattr("highlevel_cli.resume.Backup._is_due", lambda self: True)
+    Path("m.keras.resume").touch()
+    assert run(f"{LINE} --epochs 1 --out {name}").stderr.count("Cannot keep a backup") == 1
+    assert os.path.exists(name)
+
+
 def test_resuming_without_a_backup_starts_from_the_beginning():
     assert "no backup" in run(f"{LINE} --out m.keras --resume").stderr
     assert os.path.exists("m.keras")
@@ -87,8 +106,6 @@ def test_resuming_without_a_backup_starts_from_the_beginning():
 
 def test_a_place_that_cannot_be_written_is_found_before_training():
     assert "needs the --out" in refusal(f"{LINE} --resume")
-    Path("m.keras.resume").touch()
-    assert "Cannot keep a backup in m.keras.resume" in refusal(f"{LINE} --out m.keras")
     os.mkfifo("pipe.keras")
     assert "a pipe" in refusal(f"{LINE} --out pipe.keras")
 

@@ -1,6 +1,7 @@
 """Writing a file so that a crash or a full disk never leaves half of it."""
 
 import os
+import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -34,6 +35,17 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             raise OSError(error.errno, os.strerror(error.errno), os.fspath(path)) from error
         raise
     _sync_folder(folder)
+
+
+def give_second_name(source: str, target: str) -> None:
+    """Make `target` hold what the file `source` holds, without copying if the disk allows."""
+    with suppress(FileNotFoundError):
+        os.remove(target)
+    try:
+        os.link(os.path.realpath(source), target)
+    except OSError:  # Not every file system has hard links.
+        with open(source, "rb") as original, atomic_write(target) as copy:
+            shutil.copyfileobj(original, copy)
 
 
 def _check_replaceable(target: str, path: str | os.PathLike[str]) -> None:

@@ -21,6 +21,8 @@ from highlevel.warn import warn_once
 
 Path = str | os.PathLike[str]
 
+_USE_CHECKPOINT = "Make the model, and use `saving.Checkpoint` or `saving.warm_start`."
+
 
 class MissingFileError(FileNotFoundError, ValueError):
     """Keras raises one of these types from `load_weights`, and the other from `load_model`."""
@@ -43,11 +45,9 @@ def save_model(
     from highlevel.saving import archive, assets, masks, paths, weights
     from highlevel.saving.legacy import writing as legacy
 
-    path, zipped = os.fspath(filepath), zipped is None or zipped
+    path, zipped = _as_path(filepath), zipped is None or zipped
     include_optimizer = kwargs.pop("include_optimizer", True)
-    is_legacy = zipped and (path.endswith((".h5", ".hdf5")) or kwargs.get("save_format") == "h5")
-    if kwargs.get("save_format") in (None, "h5" if is_legacy else "keras"):
-        kwargs.pop("save_format", None)
+    is_legacy = _is_legacy_format(path, zipped, kwargs.pop("save_format", None))
     _refuse_others(kwargs)
     if not is_legacy:
         _check_model_suffix(path, zipped)
@@ -63,11 +63,22 @@ def save_model(
         _drop_compile_configs(config)
         skipped = [stop.obj for stop in paths.walk(model) if isinstance(stop.obj, Optimizer)]
     if is_legacy:
+        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)  # As in Keras, for this format.
         return legacy.write(path, model, config, include_optimizer)
     write = archive.write_zip if zipped else archive.write_folder
     write_weights = partial(weights.write, model, skipped=skipped)
     with assets.collected(model) as files:
         write(path, archive.Draft(config, write_weights, files, masks.describe(model)))
+
+
+def _is_legacy_format(path: str, zipped: bool, save_format: str | None) -> bool:
+    is_legacy = zipped and (path.endswith((".h5", ".hdf5")) or save_format == "h5")
+    if save_format not in (None, "h5" if is_legacy else "keras"):
+        raise ValueError(
+            f"`save_format={save_format!r}` is not supported for '{path}'. Leave it out, and end "
+            "the name in `.keras`, or for the legacy format in `.h5`."
+        )
+    return is_legacy
 
 
 def load_model(
@@ -100,6 +111,7 @@ def load_model(
             with legacy_file.read(file) as old:
                 return legacy.model_from_h5(old, compile)
         with hdf5.read(file) as stores, assets.unpacked(files) as folder:
+            _refuse_checkpoint_file(stores)
             if config is None:
                 raise ValueError("It holds only weights. Make the model, then call `load_weights`.")
             is_old = contents.keras_version.startswith("2.")
@@ -143,7 +155,7 @@ def save_weights(
     """
     from highlevel.saving import shards, weights
 
-    path, skipped = os.fspath(filepath), kwargs.pop("objects_to_skip", None) or ()
+    path, skipped = _as_path(filepath), kwargs.pop("objects_to_skip", None) or ()
     _refuse_others(kwargs)
     path = _weights_path(path, max_shard_size is not None)
     _check_built(model)
@@ -196,6 +208,7 @@ def load_weights(model: Any, filepath: Path, skip_mismatch: bool = False, **kwar
         if by_name:
             raise ValueError("`by_name` is for legacy `.h5` files. Only they name their layers.")
         stores = stack.enter_context(hdf5.read(contents.weights) if contents else shards.read(path))
+        _refuse_checkpoint_file(stores)
         version = contents.keras_version if contents else "3"
         is_old = version.startswith("2.") if version else is_from_keras_2(stores)
         restore = legacy.weights_from_tree if is_old else weights.restore
@@ -205,8 +218,8 @@ def load_weights(model: Any, filepath: Path, skip_mismatch: bool = False, **kwar
 @contextmanager
 def _loading(filepath: Path) -> Iterator[str]:
     """Whatever the content of a file leads to, report it as a `ValueError` that names the file."""
-    path = os.fspath(filepath)
-    if not os.path.exists(path):
+    if not os.path.exists(path := _as_path(filepath)):
+        _refuse_checkpoint_prefix(path)
         raise MissingFileError(errno.ENOENT, "File not found", path)
     try:
         yield path
@@ -216,6 +229,31 @@ def _loading(filepath: Path) -> Iterator[str]:
         kind = UnknownNameError if isinstance(error, UnknownNameError) else ValueError
         cause = error if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
         raise kind(f"Cannot load '{path}'. {cause}") from error
+
+
+def _as_path(filepath: Any) -> str:
+    if isinstance(filepath, str | bytes | os.PathLike):
+        return os.fsdecode(filepath)
+    hint = " For a file object, go through a file in a `tempfile.TemporaryDirectory()`."
+    raise TypeError(
+        f"`filepath` must be a file's name, as text or a `pathlib.Path`, but got {filepath!r:.60}."
+        + (hint if hasattr(filepath, "close") else "")
+    )
+
+
+def _refuse_checkpoint_prefix(path: str) -> None:
+    """Keras 2's `load_weights` took these, so say what does here."""
+    from highlevel.checkpoints import directory
+
+    if directory.exists(path):
+        raise MissingFileError(
+            f"Cannot load '{path}'. It is the prefix of an object checkpoint. {_USE_CHECKPOINT}"
+        )
+
+
+def _refuse_checkpoint_file(stores: Mapping[str, Any]) -> None:
+    if "index" in stores.get("checkpoint/vars", ()):
+        raise ValueError(f"It is an object checkpoint. {_USE_CHECKPOINT}")
 
 
 def _as_layer(model: Any) -> Any:
@@ -257,9 +295,7 @@ def _may_replace(path: str) -> bool:
     if not os.path.exists(path):
         return True
     try:
-        return input(f"'{path}' already exists. Overwrite it? [y/N] ").strip().lower() in (
-            "y",
-            "yes",
-        )
+        answer = input(f"'{path}' already exists. Overwrite it? [y/N] ")
     except (EOFError, OSError):  # There is nobody to ask.
         raise FileExistsError(f"'{path}' exists, and `overwrite` is False.") from None
+    return answer.strip().lower() in ("y", "yes")

@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import IO, Any, NamedTuple
 
-from highlevel.files import atomic_write
+from highlevel.files import atomic_write, give_second_name
 from highlevel.saving import limits
 from highlevel.saving.assets import PREFIX, Assets, check_inside, check_names, names_in
 
@@ -24,6 +24,9 @@ METADATA, CONFIG, WEIGHTS = MEMBERS = "metadata.json", "config.json", "model.wei
 KERAS_VERSION = "3.16.0"  # The release whose layout we write.
 CHECKSUMS = "highlevel_checksums"  # In the metadata of a folder, which has no CRCs of its own.
 ASSET_COUNT = "highlevel_assets"  # In that of a zip, whose CRCs do not cover its list of members.
+PREVIOUS = (
+    ".highlevel-previous"  # In a folder, the last whole save while a new one is put in place.
+)
 
 
 class Contents(NamedTuple):
@@ -78,7 +81,7 @@ def _add_member(archive: zipfile.ZipFile, name: str, source: IO[bytes]) -> None:
 
 
 def write_folder(path: str, draft: Draft) -> None:
-    """Write the members as files. None replaces an old one until all have been written."""
+    """Write the members as files. Until all are in place, the folder loads as it did before."""
     text = _config_text(draft.config)
     sources: Assets = {CONFIG: lambda: io.BytesIO(text), **draft.assets}
     is_new = not os.path.exists(path)
@@ -98,10 +101,44 @@ def write_folder(path: str, draft: Draft) -> None:
             for file in files.values():
                 file.flush()
                 os.fsync(file.fileno())
+            _keep_previous(path)
     except BaseException:
         if is_new:
             shutil.rmtree(path, ignore_errors=True)
         raise
+    _drop_previous(path)
+
+
+def _keep_previous(path: str) -> None:
+    """Give the old files second names in `PREVIOUS`, since renaming the new ones takes many steps.
+
+    Its metadata comes last and goes first, so with that it is always whole.
+    """
+    if _has_previous(path) or not all(os.path.isfile(os.path.join(path, x)) for x in MEMBERS):
+        return
+    _drop_previous(path)  # A kill may have left a part of one.
+    previous = os.path.join(path, PREVIOUS)
+    try:
+        for name in [*names_in(path), CONFIG, WEIGHTS, METADATA]:
+            if os.path.isfile(source := os.path.join(path, name)):
+                os.makedirs(os.path.dirname(place := os.path.join(previous, name)), exist_ok=True)
+                give_second_name(source, place)
+    except BaseException:
+        _drop_previous(path)
+        raise
+
+
+def _has_previous(path: str) -> bool:
+    previous = os.path.join(path, PREVIOUS)
+    return os.path.isfile(os.path.join(previous, METADATA)) and not os.path.islink(previous)
+
+
+def _drop_previous(path: str) -> None:
+    if _has_previous(path):
+        os.remove(os.path.join(path, PREVIOUS, METADATA))
+    if os.path.islink(previous := os.path.join(path, PREVIOUS)):
+        os.remove(previous)
+    shutil.rmtree(previous, ignore_errors=True)
 
 
 def _config_text(config: dict[str, Any]) -> bytes:
@@ -127,7 +164,7 @@ def read(path: str) -> Iterator[Contents]:
     """Open a `.keras` file, its folder form or a file of weights. The content says which it is."""
     with ExitStack() as stack:
         if os.path.isdir(path):
-            yield _read_folder(path, stack)
+            yield _read_folder(os.path.join(path, PREVIOUS) if _has_previous(path) else path, stack)
             return
         file = stack.enter_context(open_ordinary(path))
         magic = file.read(8)
@@ -154,7 +191,12 @@ def open_ordinary(path: str) -> IO[bytes]:
 
 
 def _read_folder(path: str, stack: ExitStack) -> Contents:
-    _check_members(os.listdir(path))
+    if "saved_model.pb" in (listed := os.listdir(path)):
+        raise ValueError(
+            "It is a TensorFlow SavedModel, of which only the values can be read. Make the model "
+            "in code and use `saving.warm_start`, or have TensorFlow save it as `.h5`."
+        )
+    _check_members(listed)
     files = {m: stack.enter_context(open_ordinary(os.path.join(path, m))) for m in MEMBERS}
     metadata, config = _read_documents(files[METADATA], files[CONFIG])
     checksums = metadata.get(CHECKSUMS)

@@ -4,7 +4,6 @@ import json
 import math
 import os
 import re
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from numbers import Real
@@ -12,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from highlevel.files import atomic_write
+from highlevel.files import atomic_write, give_second_name
 from highlevel.saving import archive, hdf5, limits
 from highlevel.saving.hdf5 import Group, Store
 
@@ -37,7 +36,7 @@ def write(path: str, groups: Iterable[Group], gigabytes: float) -> None:
                 hdf5.write(file, shard, {SAVE_ID: save_id})
         _write_index(path, shards, interim, save_id)
         for source, target in zip(interim, usual):
-            _give_second_name(place(source), place(target))
+            give_second_name(place(source), place(target))
         _write_index(path, shards, usual, save_id)
     finally:
         _remove_leftovers(path, old, usual)
@@ -99,16 +98,6 @@ def _write_index(path: str, shards: list[list[Group]], names: list[str], save_id
     index = {"metadata": {"total_size": total, **ours}, "weight_map": places}
     with atomic_write(path) as file:
         file.write(json.dumps(index, indent=4).encode())
-
-
-def _give_second_name(source: str, target: str) -> None:
-    with suppress(FileNotFoundError):
-        os.remove(target)
-    try:
-        os.link(source, target)
-    except OSError:  # Not every file system has hard links.
-        with open(source, "rb") as shard, atomic_write(target) as copy:
-            shutil.copyfileobj(shard, copy)
 
 
 def _names_in_use(path: str) -> list[str]:

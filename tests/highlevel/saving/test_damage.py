@@ -128,24 +128,50 @@ def test_shards_load_as_one_save_before_every_change_to_their_folder(tmp_path, m
     assert seen == sorted(seen) and not seen[0] and seen[-1]
 
 
-def test_a_folder_never_loads_as_a_mix_of_two_saves(tmp_path, monkeypatch):
+@pytest.mark.parametrize("has_links", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_a_folder_loads_as_one_save_before_every_change_to_it(has_links, tmp_path, monkeypatch):
     (old, custom_objects), (new, _) = (saved_models.with_assets(highlevel) for _ in range(2))
-    new.layers[0].offsets, path, replace = [3.0, 4.0], save(old, tmp_path / "m"), os.replace
-    renames = []
+    new.layers[0].offsets, path, seen = [3.0, 4.0], save(old, tmp_path / "m"), []
+    names = list(contents(path))
 
-    def loading_first(*args):
-        renames.append(args)
-        try:
-            loaded = highlevel.saving.load_model(path, custom_objects)
-        except ValueError as error:
-            assert "does not match its checksum" in str(error)
-        else:
-            np.testing.assert_array_equal(loaded(X), old(X))
-        replace(*args)
+    def look():
+        loaded = highlevel.saving.load_model(path, custom_objects)
+        seen.append(loaded.layers[0].offsets == new.layers[0].offsets)
+        np.testing.assert_array_equal(loaded(X), (new if seen[-1] else old)(X))
 
-    monkeypatch.setattr(os, "replace", loading_first)
+    def looking_first(change):
+        return lambda *args: look() or change(*args)
+
+    def no_link(*args):
+        raise OSError(errno.EPERM, "No links here")
+
+    if not has_links:
+        monkeypatch.setattr(os, "link", no_link)
+    for name in ("replace", "remove"):
+        monkeypatch.setattr(os, name, looking_first(getattr(os, name)))
     save(new, path)
-    assert len(renames) == 7
+    look()
+    assert len(seen) > 7 and seen == sorted(seen) and not seen[0] and seen[-1]
+    assert list(contents(path)) == names
+
+
+def test_a_folder_outlives_saves_that_stop_between_renames(tmp_path, monkeypatch):
+    old, new, replace = stepped(small()), stepped(small()), os.replace
+    path = save(old, tmp_path / "m")
+
+    def stopping_before_the_last(draft, target):
+        if target.endswith("metadata.json"):
+            raise KeyboardInterrupt
+        replace(draft, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", stopping_before_the_last)
+        for _ in range(2):
+            with pytest.raises(KeyboardInterrupt):
+                save(new, path)
+            assert_same(state(highlevel.saving.load_model(path)), state(old))
+    assert_same(state(highlevel.saving.load_model(save(new, path))), state(new))
+    assert len(os.listdir(path)) == 3
 
 
 SAVE_FOREVER = """

@@ -1,5 +1,6 @@
 """Saves that cannot finish, and files that must not load."""
 
+import io
 import json
 import os
 import random
@@ -289,3 +290,25 @@ def test_a_graph_with_a_cycle_or_a_missing_node_is_refused(tmp_path, call, cause
     edit_json(tmp_path / "m.keras", close_the_loop)
     with pytest.raises(ValueError, match=rf"m\.keras.*({cause})"):
         saving.load_model(tmp_path / "m.keras")
+
+
+def test_a_file_object_is_refused_with_the_way_around(model):
+    for attempt in (model.save, model.save_weights, model.load_weights, saving.load_model):
+        with pytest.raises(TypeError, match=r"`filepath`.*TemporaryDirectory"):
+            attempt(io.BytesIO())
+
+
+def test_tensorflows_ways_to_save_and_load_are_told_what_works(model, tmp_path):
+    prefix = saving.Checkpoint(model=model).save(tmp_path / "ckpt")
+    (tmp_path / "saved_model.pb").touch()
+    for path in (prefix, f"{prefix}.state.h5", tmp_path):
+        for attempt in (model.load_weights, saving.load_model):
+            with pytest.raises(ValueError, match=r"saving\.warm_start"):
+                attempt(path)
+    with pytest.raises(ValueError, match=r"save_format='tf'.*`\.keras`"):
+        model.save(tmp_path / "m", save_format="tf")
+
+
+def test_the_legacy_format_makes_its_folder(model, tmp_path):
+    model.save(path := tmp_path / "new" / "m.h5")
+    assert_same(saving.load_model(path).get_weights(), model.get_weights())

@@ -5,6 +5,8 @@ import os
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from highlevel.callbacks.callback import Callback
 from highlevel.callbacks.checkpoint import ModelCheckpoint
 from highlevel.warn import warn_once
@@ -47,6 +49,7 @@ class BackupAndRestore(Callback):
         double_checkpoint: bool = False,
         delete_checkpoint: bool = True,
     ) -> None:
+        save_freq = int(save_freq) if isinstance(save_freq, np.integer) else save_freq
         if not backup_dir:
             raise ValueError(f"`backup_dir` must name a folder, but got {backup_dir!r}.")
         if save_freq != "epoch" and not (isinstance(save_freq, int) and save_freq >= 0):

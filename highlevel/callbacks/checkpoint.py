@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+import numpy as np
+
 from highlevel.callbacks.callback import Logs
 from highlevel.callbacks.monitor import MonitorCallback
 from highlevel.optimizers.hyperparameters import optional
@@ -39,6 +41,7 @@ class ModelCheckpoint(MonitorCallback):
     ) -> None:
         best = optional("initial_value_threshold", initial_value_threshold)
         super().__init__(monitor, mode, best=best)
+        save_freq = int(save_freq) if isinstance(save_freq, np.integer) else save_freq
         self.filepath, self.verbose, self.save_freq = os.fspath(filepath), verbose, save_freq
         self.save_best_only, self.save_weights_only = save_best_only, save_weights_only
         if save_freq != "epoch" and not (isinstance(save_freq, int) and save_freq > 0):

@@ -103,7 +103,10 @@ def _parse(path: str) -> Any:
     try:
         if len(text) > MAX_LISTING_BYTES:
             raise ValueError(f"it is larger than {MAX_LISTING_BYTES >> 20} MiB")
-        return text_format.Merge(text.decode("utf-8-sig"), _state_message()())
+        state = text_format.Merge(text.decode("utf-8-sig"), _state_message()())
+        if not state.ByteSize():  # To start afresh would be to write over the checkpoints.
+            raise ValueError("it is empty")
+        return state
     except (text_format.ParseError, ValueError) as error:
         raise ValueError(
             f"Cannot load '{path}'. It is not a list of checkpoints: {str(error)[:200]!r}. Name "
@@ -113,6 +116,12 @@ def _parse(path: str) -> Any:
 
 def _inside(folder: str, name: str) -> str:
     """A listed path never leads out of the folder, which may have been moved since."""
+    if (
+        "\\" in name
+        and os.path.basename(name) == name
+        and exists(plain := os.path.join(folder, name))
+    ):
+        return plain  # On POSIX, a name may hold a backslash.
     steps = name.replace("\\", "/").split("/")
     leads_out = not steps[0] or ":" in steps[0] or ".." in steps
     return os.path.join(folder, *(steps[-1:] if leads_out else steps))

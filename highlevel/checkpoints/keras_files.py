@@ -1,5 +1,6 @@
 """The model and weights files of Keras, of any age, as tensors by name."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import IO, Any
 
@@ -51,7 +52,7 @@ class KerasTensors(SavedTensors):
         for group, arrays in groups.items():
             for saved in arrays:
                 self._add(name := f"{group}/{saved.name}", saved.store, saved.key)
-                self._names[name] = (saved.name if "/" in saved.name else name).removesuffix(":0")
+                self._names[name] = _legacy_path(group, saved.name)
         self.format = f"legacy HDF5 {'weights' if old.config is None else 'model'}"
         self.writer, self._listed_layers = self._writer(old.version), list(old.layers)
 
@@ -120,3 +121,12 @@ def _layers_in(entry: Any, depth: int) -> Iterator[LayerEntry]:
         yield LayerEntry(str(settings.get("name", "")), str(entry["class_name"]), depth)
         for key in ("layers", "layer", "backward_layer", "cell", "cells"):
             yield from _layers_in(settings.get(key), depth + 1)
+
+
+def _legacy_path(layer: str, saved_name: str) -> str:
+    """Return a weight's path. TensorFlow numbered a layer's scope if its name had been used."""
+    scope, _, rest = saved_name.removesuffix(":0").partition("/")
+    if not rest:
+        return f"{layer}/{scope}"
+    is_numbered = re.fullmatch(re.escape(layer) + r"_\d+", scope)
+    return f"{layer if is_numbered else scope}/{rest}"

@@ -42,6 +42,11 @@ class CheckpointManager:
         init_fn: Callable[[], Any] | None = None,
         last_checkpoint_step: int | None = None,
     ) -> None:
+        if not isinstance(checkpoint, Checkpoint):
+            raise TypeError(
+                f"`checkpoint` must be a `Checkpoint`, but got a {type(checkpoint).__name__}. "
+                "Wrap it, as in `Checkpoint(model=model)`."
+            )
         if max_to_keep is not None and not (isinstance(max_to_keep, Integral) and max_to_keep > 0):
             raise ValueError(f"`max_to_keep` is a positive integer or None, not {max_to_keep!r}.")
         if checkpoint_interval is not None and step_counter is None:

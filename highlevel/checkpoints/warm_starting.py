@@ -121,8 +121,8 @@ class _Finder:
     def __init__(self, saved: SavedTensors, holders: list[Any]) -> None:
         self._saved, self._by_ending = saved, defaultdict(list)
         names = saved.variable_names()
-        for key in saved:
-            steps = names.get(key, key).split("/")
+        self._entries = [(names.get(key, key).split("/"), key) for key in saved]
+        for steps, key in self._entries:
             self._by_ending[tuple(steps[-2:])].append((steps, key))
         # Keras's files know a weight by its layer's name and its position in that layer.
         layers = [obj for obj in objects.reachable(holders) if isinstance(obj, Layer)]
@@ -135,6 +135,9 @@ class _Finder:
         keys = self._matches(steps, is_weight)
         if not keys and variable in self._positions:
             keys = self._matches([*steps[:-1], str(self._positions[variable])], True)
+        if not keys and (bare := _without_cell(steps)) != steps:
+            others = ((_without_cell(other), key) for other, key in self._entries)
+            keys = [key for other, key in others if other[-2:] == bare[-2:] and _agree(bare, other)]
         if len(keys) == 1:
             return keys[0]
         problem = (
@@ -149,6 +152,12 @@ class _Finder:
         entries = self._by_ending.get(tuple(steps[-2:]), [])
         exact = [key for other, key in entries if other == steps]
         return exact or [key for other, key in entries if loosely and _agree(steps, other)]
+
+
+def _without_cell(steps: list[str]) -> list[str]:
+    """Keras 2 left a recurrent layer's cell out of a weight's name, or numbered it its own way."""
+    is_in_cell = len(steps) > 2 and re.fullmatch(r"(lstm|gru|simple_rnn)_cell(_\d+)?", steps[-2])
+    return [*steps[:-2], steps[-1]] if is_in_cell else steps
 
 
 def _agree(one: list[str], other: list[str]) -> bool:

@@ -330,3 +330,8 @@ def test_a_process_that_is_killed_again_and_again_ends_with_the_same_bits(monkey
     assert run() == 0 and not os.path.exists("backup")
     results = [pickle.loads(Path(path).read_bytes()) for path in ("result", "alone/result")]
     assert results[0] == results[1]
+
+
+def test_a_number_of_batches_may_come_from_numpy():
+    for kind, path in [(BackupAndRestore, "backup"), (callbacks.ModelCheckpoint, "{batch}.keras")]:
+        assert type(kind(path, save_freq=np.int64(2)).save_freq) is int

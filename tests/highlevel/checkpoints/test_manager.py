@@ -147,3 +147,21 @@ def test_a_killed_process_leaves_its_last_checkpoint_whole(tmp_path):
         checkpoint.restore(latest_checkpoint(tmp_path)).assert_consumed()
         assert set(checkpoint.step.numpy()) == {int(checkpoint.save_counter)}
         assert int(checkpoint.save_counter) >= reported and len(os.listdir(tmp_path)) <= 4
+
+
+def test_a_manager_asks_at_once_for_a_checkpoint_around_the_objects(tmp_path):
+    with pytest.raises(TypeError, match=r"Checkpoint\(model=model\)"):
+        CheckpointManager(Variable(0), tmp_path, 1)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="There, a backslash ends a folder's name")
+def test_a_name_with_a_backslash_is_found_again(tmp_path):
+    path = advance(manager_for(tmp_path, checkpoint_name="a\\b"))
+    assert latest_checkpoint(tmp_path) == path
+
+
+def test_an_emptied_listing_is_not_taken_for_a_new_run(tmp_path):
+    advance(manager_for(tmp_path))
+    (tmp_path / "checkpoint").write_text("")
+    with pytest.raises(ValueError, match=r"checkpoint'.*it is empty"):
+        manager_for(tmp_path)

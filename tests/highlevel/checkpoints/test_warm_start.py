@@ -1,3 +1,4 @@
+import h5py
 import numpy as np
 import pytest
 from support.checkpoints import values_of
@@ -162,3 +163,28 @@ def test_warm_start_agrees_with_tensorflows(tf, tmp_path, shape, settings, backu
         *arguments(VocabInfo, highlevel.initializers.Constant), model=(ours := make(Variable))
     )
     assert values_of(ours) == values_of(expected)
+
+
+def saved_with_names(model, path, rename):
+    """Save a legacy file, and give the weights the names that Keras 2 might have given them."""
+    model.save(path)
+    with h5py.File(path, "r+") as file:
+        for layer in model.layers:
+            group = file["model_weights"][layer.name]
+            names = [rename(layer, weight) for weight in layer.weights]
+            for old, new in zip(group.attrs["weight_names"], names):
+                group.move(old, new)
+            group.attrs["weight_names"] = np.array(names, "S")
+    return path
+
+
+@pytest.mark.parametrize("cell", ["", "gru_cell_7/"])
+def test_keras_2s_numbered_scopes_and_cells_are_matched_by_layer(cell, tmp_path):
+    def make():
+        stack = [layers.GRU(2, name="gru"), *(layers.Dense(2, name=x) for x in ("fc", "fc_1"))]
+        return highlevel.Sequential([highlevel.Input((3, 2)), *stack])
+
+    scopes, old, new = {"gru": f"gru_3/{cell}", "fc": "fc_1/", "fc_1": "fc_1_1/"}, make(), make()
+    rename = lambda layer, weight: f"{scopes[layer.name]}{weight.name}:0"
+    warm_start(saved_with_names(old, tmp_path / "m.h5", rename), new)
+    np.testing.assert_equal(new.get_weights(), old.get_weights())

@@ -31,6 +31,13 @@ class GraphDataset:
         )
         inner = [x for leaf in self._leaves for x in getattr(leaf, "_tensors", ())]
         self._tensors: list[Deferred] = [x for x in self._leaves if isinstance(x, Deferred)] + inner
+        # Placeholders that are sliced beside an array must have as many rows as it has.
+        self._rows: dict[Deferred, int] = {}
+        for leaf in self._leaves:
+            if isinstance(leaf, GraphDataset):
+                self._rows |= leaf._rows
+            elif make == Dataset.from_tensor_slices and any(getattr(leaf, "shape", ())[:1]):
+                self._rows |= dict.fromkeys(self._tensors, leaf.shape[0])
 
     def _build(self, value_of: Values) -> Any:
         def given(x: Any) -> Any:
@@ -46,7 +53,8 @@ class GraphDataset:
     def element_spec(self) -> Any:
         """What each element is like. A size that follows a placeholder's is None."""
         built = [
-            self._build(functools.partial(_example, n)) for n in (1, 2)[: 1 + bool(self._tensors)]
+            self._build(functools.partial(_example, n, self._rows))
+            for n in (1, 2)[: 1 + bool(self._tensors)]
         ]
         with immediately():
             return common(*[dataset.element_spec for dataset in built])
@@ -85,8 +93,10 @@ def _each(specs: Any, attribute: str) -> Any:
     return tree.map_leaves(lambda spec: getattr(spec, attribute), specs)
 
 
-def _example(size: int, x: Deferred) -> np.ndarray:
+def _example(size: int, rows: dict[Deferred, int], x: Deferred) -> np.ndarray:
     shape = [size if n is None else n for n in x.shape]
+    if x in rows and x.shape[0] is None:
+        shape[0] = rows[x]
     return np.full(shape, b"" if x.dtype == "string" else size, dtypes.to_numpy(x.dtype))
 
 

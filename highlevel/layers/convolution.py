@@ -52,7 +52,7 @@ class SlidingLayer(Layer):
         if self.bias is not None:
             axes_after_channels = 0 if self.data_format == "channels_last" else self.rank
             outputs += ops.reshape(self.bias, (-1,) + (1,) * axes_after_channels)
-        return self.activation(outputs)
+        return outputs if self.activation is None else self.activation(outputs)
 
     def _add_kernels(self, channels: int) -> int:
         """Make the kernels for this many input channels, and return how many come out."""

@@ -40,6 +40,11 @@ class KernelLayer(Layer):
         self.kernel = self._add_configured_weight("kernel", kernel_shape)
         self.bias = self._add_configured_weight("bias", bias_shape) if self.use_bias else None
 
+    def _finish(self, outputs: Tensor) -> Tensor:
+        outputs = outputs if self.bias is None else outputs + self.bias
+        # Setting `activation` to None is the usual way to take a trained model's softmax off.
+        return outputs if self.activation is None else self.activation(outputs)
+
 
 @builtin("layer")
 class Dense(KernelLayer):
@@ -103,5 +108,4 @@ class Dense(KernelLayer):
         self.input_spec = InputSpec(min_ndim=2, axes={-1: features})
 
     def call(self, inputs: Tensor) -> Tensor:
-        outputs = ops.matmul(inputs, self.kernel)
-        return self.activation(outputs if self.bias is None else outputs + self.bias)
+        return self._finish(ops.matmul(inputs, self.kernel))

@@ -129,7 +129,7 @@ class EinsumDense(KernelLayer):
 
     def call(self, inputs: Tensor) -> Tensor:
         outputs = ops.einsum(self.equation, inputs, self.kernel)
-        return self.activation(outputs if self.bias is None else outputs + self.bias)
+        return self._finish(outputs)
 
 
 def _with_fans(initializer: Any, kernel: list[str], outputs: list[str]) -> Any:

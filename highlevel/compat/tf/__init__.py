@@ -9,11 +9,13 @@ import importlib
 from typing import Any
 
 from highlevel.compat.tf._front import absent as _absent
+from highlevel.compat.tf._keras import extend_keras as _extend_keras
 from highlevel.compat.tf._tensors import extend_tensors as _extend_tensors
 
 # Nothing is imported until it is asked for. These are the modules, such as `tf.math`.
 _MODULES = [
     "audio",
+    "autograph",
     "compat",
     "config",
     "data",
@@ -34,6 +36,7 @@ _MODULES = [
     "strings",
     "test",
     "train",
+    "version",
 ]
 
 # The other names, after the module that each comes from. A dot begins one of this package.
@@ -85,7 +88,11 @@ _ADVICE = {
     ConfigProto app flags logging""": "It is TensorFlow 1's: look in `tf.compat.v1`.",
     "contrib layers": "Use `tf.keras.layers`.",
     "saved_model": 'Use `model.save("model.keras")` and `tf.keras.models.load_model`.',
-    "lite tpu raw_ops autograph xla": "It belongs to TensorFlow's own runtime.",
+    "lite tpu raw_ops xla": "It belongs to TensorFlow's own runtime.",
+    "summary": "Use `tf.keras.callbacks.CSVLogger` to record training.",
+    "distribute": "There is one device: build the model without a strategy.",
+    "queue": "Use `tf.data.Dataset`.",
+    "sets bitwise": "Use NumPy's functions on `x.numpy()`.",
     "experimental": "For NumPy's functions on tensors, use `tf.keras.ops`.",
     "random_normal": "Use `tf.random.normal`.",
     "random_uniform": "Use `tf.random.uniform`.",
@@ -114,3 +121,4 @@ def __dir__() -> Any:
 
 
 _extend_tensors()
+_extend_keras()

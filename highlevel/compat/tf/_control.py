@@ -10,6 +10,8 @@ from typing import Any
 from highlevel.compat.tf._arguments import Function
 from highlevel.compat.tf._front import op
 from highlevel.compat.tf._tensor_array import TensorArray
+from highlevel.data import RaggedTensorSpec
+from highlevel.text import ragged
 from lowlevel import context, dtypes, ops, tree
 from lowlevel.ops.checks import check
 from lowlevel.tracing import Trace, TracingError
@@ -161,8 +163,17 @@ def map_fn(
     fn_output_signature: Any = None,
 ) -> Any:
     """Apply `fn` to each row of `elems`, and stack the results, in the types of the signature."""
-    results = ops.map(fn, elems)
-    if (signature := dtype if fn_output_signature is None else fn_output_signature) is not None:
+    signature = dtype if fn_output_signature is None else fn_output_signature
+    if ragged.is_ragged(elems) or isinstance(signature, RaggedTensorSpec):
+        # Rows differ in shape, so no one loop body fits them all.
+        rows = [fn(elems[i]) for i in range(int(ragged.count_rows(elems)))]
+        if signature is None or isinstance(signature, RaggedTensorSpec):
+            return ragged.stack(rows)
+        columns = zip(*map(tree.leaves, rows))
+        results = tree.unflatten(tree.flatten(signature)[1], map(ops.stack, columns))
+    else:
+        results = ops.map(fn, elems)
+    if signature is not None:
         specs, structure = tree.flatten(signature, lambda x: hasattr(x, "dtype"))
         types = [
             dtypes.standardize(x if isinstance(x, type) else getattr(x, "dtype", x)) for x in specs

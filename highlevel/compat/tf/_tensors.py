@@ -192,6 +192,13 @@ class _Reference:
         return id(self.deref())
 
 
+def _format(self: Tensor, specification: str) -> str:
+    """Show only the values in an f-string, where there are values."""
+    if isinstance(self, Tracer):
+        return TensorLike.__format__(self, specification)
+    return format(np.asarray(self.numpy()), specification)
+
+
 def extend_tensors() -> None:
     """Give every tensor and variable the attributes that TensorFlow's have."""
     additions = {
@@ -203,6 +210,7 @@ def extend_tensors() -> None:
     }
     for name, addition in additions.items():
         setattr(TensorLike, name, addition)
+    Tensor.__format__ = _format  # type: ignore[method-assign]
     Tracer.__index__ = as_index  # type: ignore[method-assign, assignment]
 
 

@@ -106,8 +106,23 @@ def conv2d_transpose(
     return on_channels_last(spread, input, _layout(data_format))
 
 
+def _pool_channels(function: Function, x: Any, ksize: Any, strides: Any) -> Tensor:
+    *others, channels = ops.shape(x)
+    if shapes.as_shape(strides) != shapes.as_shape(ksize) or channels % ksize[-1]:
+        raise ValueError(
+            f"To pool channels, `strides` must equal `ksize`, which must divide their number, but "
+            f"got {strides} and {ksize} for {channels} channels."
+        )
+    pooled = function(ops.reshape(x, (-1, channels, 1)), ksize[-1], None, "valid", "channels_last")
+    return ops.reshape(pooled, (*others, channels // ksize[-1]))
+
+
 def _pooling(name: str, function: Function) -> Function:
     def pool(input: Any, ksize: Any, strides: Any, padding: str, data_format: Any = None) -> Tensor:
+        *others, depth = shapes.as_shape(ksize)
+        is_last = _layout(data_format) == "channels_last"
+        if is_last and others == [1] * (ops.ndim(input) - 1) and depth > 1:
+            return _pool_channels(function, input, ksize, strides)
         sizes = [_spatial(sizes, input, data_format) for sizes in (ksize, strides)]
         return function(input, *sizes, padding, _layout(data_format))
 

@@ -131,6 +131,10 @@ class Generator(lowlevel.Module):
         """Return `count` stateless seeds, one in each column."""
         return self.uniform((2, count), 0, 2**31 - 1, "int64")
 
+    def split(self, count: int = 1) -> list[Self]:
+        """Return `count` new generators, each with draws of its own."""
+        return [self.from_seed(int(seed)) for seed in self.make_seeds(count)[0].numpy()]
+
 
 __all__ = ["Generator", "log_uniform_candidate_sampler", "set_seed"]
 __all__ += [name for name in ops_in(globals()) if name not in __all__]

@@ -8,7 +8,7 @@ from highlevel.compat.tf._front import absent, op
 from lowlevel import SparseTensor, Tensor, ops
 from lowlevel.ops.host import call_host
 
-__all__ = ["SparseTensor", "from_dense", "reorder", "to_dense"]
+__all__ = ["SparseTensor", "from_dense", "reorder", "sparse_dense_matmul", "to_dense"]
 __getattr__ = absent(__name__)
 
 
@@ -39,3 +39,20 @@ def reorder(sp_input: SparseTensor) -> SparseTensor:
     (order,) = call_host(sort, [x.indices], [(ops.shape(x.indices)[:1], "int64")], pure=True)
     parts = ops.take(x.indices, order, axis=0), ops.take(x.values, order), x.dense_shape
     return SparseTensor._join(parts, x.shape)
+
+
+@op
+def sparse_dense_matmul(
+    sp_a: Any, b: Any, adjoint_a: bool = False, adjoint_b: bool = False
+) -> Tensor:
+    """Multiply two matrices, of which one is sparse. That one is never made dense."""
+    if not isinstance(sp_a, SparseTensor):
+        if not isinstance(b, SparseTensor):
+            raise TypeError("One of the matrices must be a `SparseTensor`. Else use `tf.matmul`.")
+        return ops.transpose(sparse_dense_matmul(b, sp_a, not adjoint_b, not adjoint_a))
+    b, step = ops.transpose(b) if adjoint_b else b, -1 if adjoint_a else 1
+    if len(sp_a.shape) != 2 or ops.ndim(b) != 2 or sp_a.shape[::step][1] not in (None, len(b)):
+        raise ValueError(f"Matrices of shapes {sp_a.shape} and {ops.shape(b)} do not multiply.")
+    rows, columns = (sp_a.indices[:, 0], sp_a.indices[:, 1])[::step]
+    terms = sp_a.values[:, None] * ops.take(b, columns, axis=0)
+    return ops.segment_sum(terms, rows, sp_a.shape[::step][0] or sp_a.dense_shape[::step][0])

@@ -102,7 +102,8 @@ class Jitted:
             while isinstance(version := self._recall(key), Probe):
                 key += (probing.run(version),)
             if version is None or not version.is_current():
-                traced = Traced(self._function, *tree.unflatten(structure, leaves), probing)
+                args, kwargs = tree.unflatten(structure, leaves)
+                traced = Traced(self._function, args, kwargs, probing)
                 key = start
                 for probe, found in zip(probing.probes, probing.found):
                     self._versions[key] = probe

@@ -158,9 +158,10 @@ class Graph:
 
 def current_graph() -> Graph:
     """Return the graph that operations are added to."""
-    if state.entered is None and Graph._default is None:
-        Graph._default = Graph()
-    return state.entered or Graph._default
+    if state.entered is not None:
+        return state.entered
+    Graph._default = Graph._default or Graph()
+    return Graph._default
 
 
 def reset_default_graph() -> None:

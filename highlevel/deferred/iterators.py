@@ -160,7 +160,7 @@ class Iterator:
             raise TypeError(
                 f"Expected {self.output_types}, but the data set has {recipe.output_types}."
             )
-        built = []
+        built: list[Any] = []
 
         def start(values: list[Any]) -> None:
             if recipe._tensors or not built:  # One that is kept shuffles anew for each pass.

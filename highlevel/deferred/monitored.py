@@ -52,7 +52,7 @@ class MonitoredSession:
             SessionRunContext(SessionRunArgs(fetches, feed_dict), self._session),
             dict(feed_dict or {}),
         )
-        asked = {}
+        asked: dict[int, Any] = {}
         for i, hook in enumerate(self._hooks):
             if request := hook.before_run(context):
                 if twice := feeds.keys() & (request.feed_dict or {}):

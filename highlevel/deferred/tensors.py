@@ -10,9 +10,9 @@ import numpy as np
 from highlevel.deferred.graph import Graph, current_graph, is_building, setting, state
 from lowlevel import Tensor, context, dtypes, ops, tree
 from lowlevel.primitive import Primitive
-from lowlevel.shapes import Spec, UnknownSizeError
+from lowlevel.shapes import Spec, Unknown, UnknownSizeError
 from lowlevel.tensor import TensorLike
-from lowlevel.tracing import TracingError, spec_of
+from lowlevel.tracing import TracingError
 
 _numbers = itertools.count()  # Operations run in the order in which they were made.
 
@@ -202,7 +202,8 @@ def _operation(function: Any, args: Any, kwargs: Any, name: str | None) -> Opera
     leaves, structure = tree.flatten((args, kwargs), ops.is_tensor)
     frozen = [x.copy() if isinstance(x, np.ndarray) else x for x in leaves]
     graph = next((x.graph for x in leaves if isinstance(x, Deferred)), None) or current_graph()
-    return Operation(graph, function, *tree.unflatten(structure, frozen), name)
+    args, kwargs = tree.unflatten(structure, frozen)
+    return Operation(graph, function, args, kwargs, name)
 
 
 class _Later(Primitive):
@@ -214,8 +215,9 @@ class _Later(Primitive):
 
 def stand_in(graph: Graph, spec: Spec) -> Tensor:
     """Return a tensor for the graph's rehearsal. None in the shape is a size that is unknown."""
+    sizes = tuple(Unknown() if size is None else size for size in spec.shape)
     with graph._rehearsal.recording() as trace:
-        return trace.record(_Later(), [], [spec_of(spec)])[0]
+        return trace.record(_Later(), [], [Spec(sizes, spec.dtype)])[0]
 
 
 def tensors_in(nest: Any) -> list[Deferred]:

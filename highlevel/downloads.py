@@ -65,7 +65,7 @@ def get_file(
         raise ValueError(f"`origin` must be the URL of the file, but got {origin!r}.")
     formats = unpacking.checked_formats("tar" if untar else archive_format)
     checksum = checksum_of(file_hash, hash_algorithm) if file_hash else checksum_of(md5_hash, "md5")
-    name, unpacked = _names(fname and os.fspath(fname), origin, extract or untar)
+    name, unpacked = _names(os.fspath(fname or ""), origin, extract or untar)
     folders = cache_folders(cache_subdir, cache_dir)
     path = None if force_download else cached(name, checksum, folders)
     if path is None:
@@ -154,7 +154,7 @@ def _receive(url: str, file: BinaryIO, label: str, max_bytes: int | None) -> Non
         raise OSError(f"it was cut short, after {file.tell():,} of {size:,} bytes")
 
 
-def _names(fname: str | None, origin: str, extract: bool) -> tuple[str, str | None]:
+def _names(fname: str, origin: str, extract: bool) -> tuple[str, str | None]:
     """Return the names that Keras gives the file, and the folder that it is unpacked to."""
     from urllib.parse import urlsplit
 

@@ -21,6 +21,7 @@ MAX_DEPTH = 64
 MAX_HEADER_BYTES = 2**20
 
 DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError)
+CLASHES = (FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError)
 
 
 class Entry(NamedTuple):
@@ -88,21 +89,21 @@ def checked_formats(formats: str | Sequence[str] | None) -> list[str]:
 def unpack(path: Path, folder: Path, formats: Sequence[str]) -> bool:
     """Add an archive's files to `folder`. Return False if it is in none of the `formats`."""
     try:
-        read = next((read for is_one, read in map(FORMATS.__getitem__, formats) if is_one(path)), 0)
-        if not read:
+        readers = [read for is_one, read in map(FORMATS.__getitem__, formats) if is_one(path)]
+        if not readers:
             return False
         folder.parent.mkdir(parents=True, exist_ok=True)
         limit = max(FREE_BYTES, MAX_GROWTH * path.stat().st_size)
         folder = folder.resolve()
         with tempfile.TemporaryDirectory(".tmp", ".", folder.parent) as scratch:
             (draft := Path(scratch, "draft")).mkdir()
-            with closing(read(path)) as entries:
+            with closing(readers[0](path)) as entries:
                 _write(_within_limits(entries, limit), draft)
             for old, new in list(_moves(draft, folder)):
                 old.replace(new)
     except (*DAMAGE, ValueError, OSError) as error:
-        if isinstance(error, OSError) and error.errno:  # The disk's fault, or the permissions'.
-            raise
+        if getattr(error, "errno", None) and not isinstance(error, CLASHES):
+            raise  # The disk's fault, or the permissions'.
         raise ValueError(
             f"Cannot extract {path}: {error}. If it is damaged, pass `force_download=True`. If "
             "you trust it as it is, unpack it with another tool."

@@ -24,7 +24,7 @@ def conv(
     x: KerasTensor, filters: int, size: Any, name: str | None = None, **options: Any
 ) -> KerasTensor:
     """By default it keeps the image's size, and has no bias: a `norm` after it would undo one."""
-    options = {"padding": "same", "use_bias": False} | options
+    options = {"padding": "same", "use_bias": False, **options}
     return layers.Conv2D(filters, size, name=name, **options)(x)
 
 

@@ -57,7 +57,7 @@ def _body(x: KerasTensor, alpha: float) -> KerasTensor:
 
 
 def _sides(request: Request) -> tuple[Any, ...]:
-    shape = request.input_shape or getattr(request.input_tensor, "shape", ())[1:]
+    shape = getattr(request.input_tensor, "shape", ())[1:] or request.input_shape or ()
     if len(shape) != 3:
         return (224, 224) if request.include_top else (None, None)
     return tuple(shape[:2] if blocks.channel_axis() == 3 else shape[1:])

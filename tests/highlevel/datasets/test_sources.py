@@ -1,34 +1,19 @@
 import gzip
 import hashlib
 import io
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
+from support import loopback
 
+from highlevel import downloads
 from highlevel.datasets import fashion_mnist, mnist, sources
+
+server = loopback.server
 
 DEBIAN = sources.SYSTEM_FOLDER
 IMAGES = np.arange(3 * 28 * 28).reshape(3, 28, 28).astype("uint8")
 LABELS = np.array([7, 0, 9], "uint8")
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.requests.append(self.path[1:])
-        content = self.server.files.get(self.path[1:])
-        if content is None:
-            return self.send_error(404)
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(content)))
-        self.end_headers()
-        self.wfile.write(content[: len(content) // 2] if self.server.fault else content)
-        if self.server.fault == "stall":
-            self.server.finished.wait()
-
-    def log_message(self, *args):
-        pass
 
 
 def idx(array, level=9):
@@ -37,10 +22,8 @@ def idx(array, level=9):
 
 
 @pytest.fixture(autouse=True)
-def server(tmp_path, monkeypatch):
+def stand_ins(server, monkeypatch):
     """Small stand-ins for the real files on a loopback server, an empty cache, no system copy."""
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.requests, server.fault, server.finished = [], None, threading.Event()
     archive = io.BytesIO()
     np.savez(archive, x_train=IMAGES, y_train=LABELS, x_test=IMAGES[:1], y_test=LABELS[:1])
     server.files = {"mnist.npz": archive.getvalue()}
@@ -49,15 +32,6 @@ def server(tmp_path, monkeypatch):
         array = (IMAGES if "images" in stem else LABELS)[: 3 if "train" in stem else 1]
         content = server.files[f"{stem}-ubyte.gz"] = idx(array)
         monkeypatch.setitem(fashion_mnist._SHA256, stem, hashlib.sha256(content).hexdigest())
-    monkeypatch.setattr(sources, "BASE_URL", f"http://127.0.0.1:{server.server_port}/")
-    monkeypatch.setattr(sources, "SYSTEM_FOLDER", tmp_path / "system")
-    monkeypatch.setenv("KERAS_HOME", str(tmp_path / "keras"))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    yield server
-    server.finished.set()
-    server.shutdown()
-    server.server_close()
 
 
 @pytest.fixture
@@ -132,10 +106,10 @@ def test_a_damaged_system_copy_is_named(system_copy):
         fashion_mnist.load_data()
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("cut", "wrong checksum"), ("stall", "timed out")])
+@pytest.mark.parametrize(("fault", "cause"), [("cut", "cut short"), ("stall", "timed out")])
 def test_a_broken_download_leaves_no_file(fault, cause, server, cache, monkeypatch):
     server.fault = fault
-    monkeypatch.setattr(sources, "TIMEOUT_SECONDS", 0.3 if fault == "stall" else 20)
+    monkeypatch.setattr(downloads, "TIMEOUT_SECONDS", 0.3 if fault == "stall" else 20)
     with pytest.raises(OSError, match=cause):
         mnist.load_data()
     assert not list(cache.iterdir())

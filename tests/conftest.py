@@ -1,3 +1,4 @@
+import functools
 import importlib.util
 import os
 import tempfile
@@ -5,11 +6,38 @@ import tempfile
 import pytest
 
 import highlevel
+from lowlevel.tensor import Tensor, TensorLike
+from lowlevel.tracing import Tracer
 
 # Tests leave the user's own caches alone, and share one kernel cache between runs.
 os.environ["XDG_CACHE_HOME"] = os.path.join(tempfile.gettempdir(), "highlevel-test-cache")
 os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+_PLAIN = {kind: dict(vars(kind)) for kind in (TensorLike, Tensor, Tracer)}
+importlib.import_module("highlevel.compat.tf")
+_EXTENDED = [
+    (kind, name)
+    for kind, plain in _PLAIN.items()
+    for name, value in vars(kind).items()
+    if name not in plain or plain[name] is not value
+]
+
+
+@functools.cache
+def _mentions_tf(path):
+    return any(word in path.read_text("utf-8") for word in ("highlevel.compat", "tf_parity"))
+
+
+@pytest.fixture(autouse=True)
+def plain_tensors(request, monkeypatch):
+    """Importing `tf` extends every tensor. Tests of all else get them as Keras's users do."""
+    if "compat" not in request.node.nodeid and not _mentions_tf(request.path):
+        for kind, name in _EXTENDED:
+            if name in _PLAIN[kind]:
+                monkeypatch.setattr(kind, name, _PLAIN[kind][name])
+            else:
+                monkeypatch.delattr(kind, name)
 
 
 @pytest.fixture(autouse=True)

@@ -113,6 +113,8 @@ swish, hard_swish = silu, hard_silu
 
 def get(identifier: Any) -> Any:
     """Return the activation for a name or a config. `None` means `linear`."""
+    if hasattr(identifier, "_is_tf_op") and identifier.__name__ in __all__:
+        identifier = identifier.__name__  # `tf.nn.relu` is the same curve, and ours can be saved.
     return linear if identifier is None else lookup("activation", identifier)
 
 

@@ -13,7 +13,7 @@ import pytest
 
 SCRIPTS = {path.stem: path for path in sorted(Path(__file__).with_name("courses").glob("*.py"))}
 NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]\d+)?")
-PROGRESS = re.compile(r"s/step")  # Keras draws a bar in `adapt`.
+PROGRESS = re.compile("s/step|\b")  # Keras draws a bar in `adapt`.
 
 # Importing TensorFlow is slow, so one process runs all scripts, each in a folder of its own.
 RUN_ALL = """

@@ -111,6 +111,8 @@ def train_step(inp, tar):
     with tf.GradientTape() as tape:
         loss = loss_function(tar[:, 1:], transformer([inp, tar[:, :-1]], training=True))
     gradients = tape.gradient(loss, transformer.trainable_variables)
+    # Keras's Adam squares each use of a token apart, unless an embedding's gradient is made dense.
+    gradients = [tf.convert_to_tensor(gradient) for gradient in gradients]
     optimizer.apply_gradients(zip(gradients, transformer.trainable_variables))
     return loss
 

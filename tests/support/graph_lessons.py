@@ -373,3 +373,23 @@ def a_monitored_session_resumes_and_calls_hooks(tf, folder):
                 while not session.should_stop():
                     session.run(train)
     return calls
+
+
+@lesson
+def scores_that_add_up(tf):
+    logits, labels = tf.placeholder(tf.float32, [None, 4]), tf.placeholder(tf.int32, [None])
+    accuracy, update = tf.metrics.accuracy(labels=labels, predictions=tf.argmax(logits, 1))
+    _, add = tf.metrics.mean(tf.nn.in_top_k(logits, labels, 2), weights=labels)
+    with started(tf) as session:
+        feeds = [{logits: X[rows] @ W, labels: LABELS[rows]} for rows in (slice(5), slice(5, 12))]
+        results = [session.run([update, add], feed) for feed in feeds] + [session.run(accuracy)]
+        session.run(tf.local_variables_initializer())
+        return results, session.run(accuracy)
+
+
+@lesson
+def older_spellings(tf):
+    quotients = [tf.div(-7, 2), tf.div(X, 2.0), tf.mod(-7, 2)]
+    matrices = [tf.diag(X[0]), tf.matrix_transpose(X), tf.nn.l2_normalize(X, dim=1)]
+    with started(tf) as session:
+        return session.run(quotients + matrices), tf.__version__ == tf.VERSION

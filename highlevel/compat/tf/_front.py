@@ -31,6 +31,7 @@ def op(function: Callable[..., Any]) -> Callable[..., Any]:
     signature = inspect.signature(function)
     parameters = sorted([*signature.parameters.values(), _NAME], key=lambda p: p.kind)
     front.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    front._is_tf_op = True  # type: ignore[attr-defined]
     return front
 
 

@@ -210,7 +210,7 @@ def extend_tensors() -> None:
     }
     for name, addition in additions.items():
         setattr(TensorLike, name, addition)
-    Tensor.__format__ = _format  # type: ignore[method-assign]
+    Tensor.__format__ = _format  # type: ignore[method-assign, assignment]
     Tracer.__index__ = as_index  # type: ignore[method-assign, assignment]
 
 

@@ -151,3 +151,15 @@ def test_a_placeholder_can_be_sliced_beside_an_array():
         iterator = v1.data.make_initializable_iterator(data)
         session.run(iterator.initializer, {x: CUBE})
         np.testing.assert_equal(session.run(iterator.get_next()), (CUBE, X))
+
+
+@pytest.mark.parametrize("suffix", ["keras", "h5"])
+def test_a_model_with_tf_functions_as_activations_loads_again(suffix, tmp_path):
+    names = [name for name in highlevel.activations.__all__ if hasattr(tf.nn, name)]
+    inputs = highlevel.Input((3,))
+    outputs = [highlevel.layers.Activation(getattr(tf.nn, name))(inputs) for name in names]
+    model = highlevel.Model(inputs, outputs)
+    model.save(tmp_path / f"model.{suffix}")
+    assert {"relu", "softmax", "tanh", "gelu"} < set(names)
+    loaded = highlevel.models.load_model(tmp_path / f"model.{suffix}")
+    np.testing.assert_allclose(loaded(X), [getattr(tf.nn, name)(X) for name in names], rtol=1e-6)

@@ -54,6 +54,7 @@ from highlevel.deferred.variables import variables_initializer
 
 disable_v2_behavior, enable_v2_behavior = disable_eager_execution, enable_eager_execution
 initialize_all_variables = global_variables_initializer
+__version__ = _tf.__version__
 GPUOptions = ConfigProto
 
 
@@ -78,6 +79,12 @@ orthogonal_initializer = _initializers.Orthogonal
 variance_scaling_initializer = _initializers.VarianceScaling
 
 
+def div(x: Any, y: Any, name: str | None = None) -> Any:
+    """Divide as Python 2 did: integers are rounded down."""
+    x = _tf.convert_to_tensor(x)
+    return (_tf.math.floordiv if x.dtype.is_integer else _tf.divide)(x, y, name=name)
+
+
 def _cast_to(dtype: str) -> Any:
     def convert(x: Any, name: str | None = None) -> Any:
         return _tf.cast(x, dtype, name=name)
@@ -88,13 +95,17 @@ def _cast_to(dtype: str) -> Any:
 
 to_double, to_float, to_int32, to_int64 = map(_cast_to, ["float64", "float32", "int32", "int64"])
 
-_MODULES = ["app", "data", "flags", "layers", "logging", "losses", "nn", "train"]
+_MODULES = ["app", "data", "flags", "layers", "logging", "losses", "metrics", "nn", "train"]
 _MOVED = {
+    "VERSION": "version.VERSION",
     "ceil": "math.ceil",
     "confusion_matrix": "math.confusion_matrix",
+    "diag": "linalg.diag",
     "is_nan": "math.is_nan",
     "log": "math.log",
     "matrix_inverse": "linalg.inv",
+    "matrix_transpose": "linalg.matrix_transpose",
+    "mod": "math.floormod",
     "multinomial": "random.categorical",
     "py_func": "numpy_function",
     "random_normal": "random.normal",
@@ -126,7 +137,7 @@ _OLD_KEYWORDS = {
 __all__ = [
     "AUTO_REUSE", "ConfigProto", "GPUOptions", "Graph", "GraphKeys", "InteractiveSession",
     "Operation", "Session", "VariableScope", "add_to_collection", "assign", "assign_add",
-    "assign_sub", "disable_eager_execution", "disable_v2_behavior",
+    "assign_sub", "disable_eager_execution", "disable_v2_behavior", "div",
     "enable_eager_execution", "enable_v2_behavior", "get_collection", "get_default_graph",
     "get_default_session", "get_variable", "get_variable_scope", "global_variables",
     "global_variables_initializer", "glorot_normal_initializer", "glorot_uniform_initializer",

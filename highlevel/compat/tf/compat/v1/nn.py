@@ -9,8 +9,9 @@ from lowlevel import ops
 
 # fmt: off
 __all__ = [
-    "avg_pool", "conv2d", "conv2d_transpose", "dropout", "max_pool", "moments", "softmax",
-    "softmax_cross_entropy_with_logits", "softmax_cross_entropy_with_logits_v2", "xw_plus_b",
+    "avg_pool", "conv2d", "conv2d_transpose", "dropout", "in_top_k", "l2_normalize", "max_pool",
+    "moments", "softmax", "softmax_cross_entropy_with_logits",
+    "softmax_cross_entropy_with_logits_v2", "xw_plus_b",
 ]
 # fmt: on
 __getattr__ = otherwise_as_today(__name__)
@@ -19,6 +20,7 @@ avg_pool = with_old_keywords(_nn.avg_pool, value="input")
 max_pool = with_old_keywords(_nn.max_pool, value="input")
 conv2d = with_old_keywords(_nn.conv2d, filter="filters")
 conv2d_transpose = with_old_keywords(_nn.conv2d_transpose, value="input", filter="filters")
+l2_normalize = with_old_keywords(_nn.l2_normalize, dim="axis")
 moments = with_old_keywords(_nn.moments, keep_dims="keepdims")
 softmax = with_old_keywords(_nn.softmax, dim="axis")
 softmax_cross_entropy_with_logits_v2 = with_old_keywords(
@@ -46,3 +48,9 @@ def dropout(
 def xw_plus_b(x: Any, weights: Any, biases: Any) -> Any:
     """Return `x @ weights + biases`."""
     return ops.matmul(x, weights) + biases
+
+
+@op
+def in_top_k(predictions: Any, targets: Any, k: int) -> Any:
+    """Return whether each target is among the `k` best scores. Today's takes `targets` first."""
+    return _nn.in_top_k(targets, predictions, k)

@@ -256,7 +256,8 @@ def test_the_mean_of_integers_is_cut_towards_zero():
     [
         (lambda: tf.matmul(X, Y[0]), "matvec"),
         (lambda: tf.math.bincount([-1]), "negative"),
-        (lambda: tf.nn.max_pool(IMAGES, [1, 1, 1, 2], 1, "SAME"), "one channel"),
+        (lambda: tf.nn.max_pool(IMAGES, [1, 1, 1, 2], 1, "SAME"), "`strides` must equal `ksize`"),
+        (lambda: tf.nn.max_pool(IMAGES, [2, 1, 1, 1], 1, "SAME"), "one channel"),
         (lambda: tf.nn.conv2d(IMAGES, KERNEL, 1, "SAME", "HWC"), "data_format"),
         (lambda: tf.nn.conv2d_transpose(IMAGES[..., :2], KERNEL, [2, 5, 5, 4], 2), "would not"),
         (lambda: tf.nn.bias_add(X, Y), "does not fit"),

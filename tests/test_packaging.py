@@ -27,6 +27,7 @@ def run(script):
 
 
 @pytest.mark.parametrize("name", [name for name in highlevel.__all__ if name.islower()])
+@pytest.mark.slow
 def test_any_part_can_be_the_first_to_be_used(name):
     heavy = "{'h5py', 'llvmlite', 'scipy', 'tqdm'} & set(sys.modules)"
     assert run(f"import sys, highlevel; highlevel.{name}; print({heavy})") == "set()"

@@ -51,6 +51,7 @@ def test_standard_output_holds_only_the_json_whatever_a_model_file_prints():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send SIGINT to one process")
+@pytest.mark.slow
 def test_ctrl_c_is_quiet_and_writes_nothing(folder):
     # A process started in the background inherits an ignored SIGINT.
     heed_ctrl_c = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -19,6 +19,7 @@ print(model(noise, training=True).numpy().tobytes().hex())
 """
 
 
+@pytest.mark.slow
 def test_one_seed_gives_the_same_bits_in_every_process():
     def run(hash_seed):
         environment = {**os.environ, "PYTHONHASHSEED": hash_seed}

@@ -201,6 +201,7 @@ def programs_of(model):
     return len(model._step("predict").jitted._versions)
 
 
+@pytest.mark.slow
 def test_many_predictions_of_one_row_compile_once_and_leave_nothing_behind():
     model = classifier()
     model.predict(X[:1], verbose=0)
@@ -210,6 +211,7 @@ def test_many_predictions_of_one_row_compile_once_and_leave_nothing_behind():
     assert live_objects() - before < 20 and programs_of(model) == 1
 
 
+@pytest.mark.slow
 def test_models_that_are_made_in_a_loop_are_collected():
     def used_model():
         model = classifier()
@@ -224,6 +226,7 @@ def test_models_that_are_made_in_a_loop_are_collected():
     assert not any(reference() for reference in references)
 
 
+@pytest.mark.slow
 def test_many_sequence_lengths_keep_the_programs_bounded():
     model = highlevel.Sequential([highlevel.Input((None, 2)), layers.Dense(3)])
     counts = []
@@ -269,6 +272,7 @@ def test_threads_may_predict_at_once():
         np.testing.assert_allclose(result, model(x), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_one_seed_gives_the_same_bits_in_two_processes(engine):
     script = (
         "import hashlib, highlevel as k, training as t;"

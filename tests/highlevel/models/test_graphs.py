@@ -54,6 +54,7 @@ def test_a_graph_compiles_and_pickles(make, engine):
     assert_same_values(lowlevel.jit(pickle.loads(pickle.dumps(model)))(x), model(x))
 
 
+@pytest.mark.slow
 def test_depth_is_not_limited_by_the_stack():
     y = x = Input((1,))
     for _ in range(1100):

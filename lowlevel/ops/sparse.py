@@ -48,6 +48,14 @@ class SparseTensor(tree.Branch):
         checked = type(self)(self.indices, new_values, self.dense_shape)
         return self._join(checked._split()[0], self.shape)
 
+    def __mul__(self, factor: Any) -> Self:
+        return self.with_values(self.values * _single_number(factor))
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: Any) -> Self:
+        return self.with_values(self.values / _single_number(divisor))
+
     def to_dense(self, default_value: Any = None) -> Tensor:
         """Return the ordinary tensor, with zero, empty text or `default_value` elsewhere."""
         if default_value is None:
@@ -76,6 +84,12 @@ class SparseTensor(tree.Branch):
     def __repr__(self) -> str:
         parts = f"indices={self.indices}, values={self.values}, dense_shape={self.dense_shape}"
         return f"SparseTensor({parts})"
+
+
+def _single_number(x: Any) -> Any:
+    if convert_to_tensor(x).ndim:
+        raise ValueError("A sparse tensor can be scaled by one number only. Use `to_dense` first.")
+    return x
 
 
 def _sources(indices: np.ndarray, shape: np.ndarray) -> list[np.ndarray]:

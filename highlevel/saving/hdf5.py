@@ -212,7 +212,7 @@ def _index(root: h5py.File, file_size: int) -> dict[str, Store]:
         if depth > limits.MAX_DEPTH:
             raise ValueError(f"Its groups nest deeper than the limit of {limits.MAX_DEPTH} levels.")
         store = stores[group.name.replace("\\", "/").lstrip("/")] = Store()  # Windows wrote `\`.
-        for key in group:
+        for key in _names_in(group):
             # The link is examined first, because opening it would follow it.
             is_plain = group.id.links.get_info(key.encode()).type == h5py.h5l.TYPE_HARD
             if not is_plain or (item := group[key]).id in seen:
@@ -225,6 +225,13 @@ def _index(root: h5py.File, file_size: int) -> dict[str, Store]:
                 limits.check_expansion(declared, file_size)
                 store._datasets[key] = item
     return stores
+
+
+def _names_in(group: h5py.Group) -> list[str]:
+    """Before version 2, HDF5 can crash on a damaged group if it is asked to sort the names."""
+    names: list[bytes] = []
+    group.id.links.iterate(names.append, order=h5py.h5.ITER_NATIVE)
+    return [name.decode() for name in sorted(names)]
 
 
 def _checked_size(dataset: h5py.Dataset) -> int:

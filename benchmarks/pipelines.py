@@ -4,7 +4,7 @@
     python pipelines.py [--peers PEERS/bin/python] [CLAIM ...]
 
 Every figure comes from a fresh process. Each line gives two figures and their ratio: the second
-over the first. `images` needs Pillow.
+over the first. For `images`, the peers' Python needs highlevel and Pillow too.
 """
 
 import argparse
@@ -14,6 +14,8 @@ import json
 import os
 import tempfile
 import timeit
+from collections import deque
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,17 +35,22 @@ def time_fit(api: str, steps: int) -> Figures:
         "arrays": lambda: model.fit(x, y, batch_size=job.batch, verbose=0),
         "dataset": lambda: model.fit(dataset, verbose=0),
     }
-    # In turns, so that a change in the machine's load falls on both. The first turn warms up.
-    turns = [[timeit.timeit(epoch, number=1) for epoch in epochs.values()] for _ in range(6)]
-    return dict(zip(epochs, 1e3 * np.min(turns[1:], axis=0) / steps))
+    return {name: 1e3 * time / steps for name, time in _in_turns(epochs).items()}
 
 
-def time_images(api: str, folder: str) -> Figures:
-    utils = importlib.import_module(api).utils
-    dataset = utils.image_dataset_from_directory(folder, image_size=(180, 180), verbose=False)
-    count = sum(len(labels) for _, labels in dataset)
-    seconds = timeit.repeat(lambda: sum(1 for _ in dataset), number=1, repeat=3)
-    return {"ms": 1e3 * min(seconds) / count}
+def time_images(folder: str, count: int) -> Figures:
+    read = lambda api: importlib.import_module(api).utils.image_dataset_from_directory(
+        folder, image_size=(180, 180), verbose=False
+    )
+    datasets = {"ours": read("highlevel"), "tf.data": read("keras")}
+    seconds = _in_turns({name: partial(deque, data, 0) for name, data in datasets.items()})
+    return {name: 1e3 * time / count for name, time in seconds.items()}
+
+
+def _in_turns(calls: dict[str, Any]) -> Figures:
+    """Alternate, so that a change in the machine's load falls on all. The first turn warms up."""
+    turns = [[timeit.timeit(call, number=1) for call in calls.values()] for _ in range(8)]
+    return dict(zip(calls, np.min(turns[1:], axis=0)))
 
 
 def write_images(folder: str, count: int) -> None:
@@ -76,9 +83,8 @@ def images(peers: str | None, count: int = 1000) -> None:
         return
     with tempfile.TemporaryDirectory() as folder:
         write_images(folder, count)
-        ours = run(time_images, "highlevel", folder, script=__file__)
-        theirs = run(time_images, "keras", folder, script=__file__, **_on(peers))
-    report("an image from a folder", "ms", {"ours": ours["ms"], "tf.data": theirs["ms"]})
+        figures = run(time_images, folder, count, script=__file__, **_on(peers))
+    report("an image from a folder", "ms", figures)
 
 
 def _on(peers: str) -> dict[str, Any]:

@@ -69,3 +69,8 @@ def tf():
     import tensorflow
 
     return tensorflow
+
+
+def pytest_make_parametrize_id(val, argname):
+    """A file's bytes may hold the time, and then two workers would name one test differently."""
+    return argname if isinstance(val, bytes) else None

@@ -93,6 +93,11 @@ def known(*sizes: Any) -> bool:
     return Unknown not in map(type, sizes)
 
 
+def with_unknowns(shape: Iterable[Any]) -> Shape:
+    """Return `shape` with a new `Unknown` in place of each None."""
+    return tuple(Unknown() if size is None else size for size in shape)
+
+
 def as_size(size: Any) -> Any:
     try:
         return size if isinstance(size, Unknown) else operator.index(size)

@@ -10,7 +10,7 @@ from lowlevel import context, storage, tree
 from lowlevel.graph import Graph
 from lowlevel.primitive import Node, Primitive
 from lowlevel.probes import Probe, Probing
-from lowlevel.shapes import Spec, Unknown, UnknownSizeError, known
+from lowlevel.shapes import Spec, UnknownSizeError, known, with_unknowns
 from lowlevel.tensor import Literal, Tensor
 
 
@@ -202,8 +202,7 @@ def flatten_arguments(args: Any, kwargs: Any) -> tuple[list[Any], tree.Structure
 def spec_of(argument: Any) -> Spec | None:
     """Return the `Spec` of an argument that is traced, or None for one that is passed as it is."""
     if isinstance(argument, Spec):
-        sizes = tuple(Unknown() if size is None else size for size in argument.shape)
-        return Spec(sizes, argument.dtype)
+        return Spec(with_unknowns(argument.shape), argument.dtype)
     return argument._spec if isinstance(argument, Tensor) else None
 
 

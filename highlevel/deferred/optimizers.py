@@ -49,7 +49,7 @@ class GraphOptimizer:
         chosen = (
             graph.get_collection(GraphKeys.TRAINABLE_VARIABLES) if var_list is None else var_list
         )
-        variables = [v if isinstance(v, Deferred) else adopted(graph, v) for v in chosen]
+        variables = [adopted(graph, v) for v in chosen]
         if not variables:
             raise ValueError("No variables to optimize: the graph has no trainable ones.")
         return list(zip(gradients(loss, variables), variables))
@@ -65,7 +65,7 @@ class GraphOptimizer:
                 "through ops that have a gradient."
             )
         grads, graph = [grad for grad, _ in pairs], current_graph()
-        variables = [v if isinstance(v, Deferred) else adopted(graph, v) for _, v in pairs]
+        variables = [adopted(graph, v) for _, v in pairs]
         rule = self._rule_for(variables)
         state = [adopted(variables[0].graph, storage) for storage in _state_of(rule)]
 

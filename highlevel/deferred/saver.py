@@ -23,10 +23,9 @@ class Saver:
         chosen = graph.get_collection(GraphKeys.GLOBAL_VARIABLES) if var_list is None else var_list
         if not chosen:
             raise ValueError("No variables to save. Make the `Saver` after the graph's variables.")
-        in_graph = lambda v: v if isinstance(v, Deferred) else adopted(graph, v)
         if not isinstance(chosen, dict):
-            chosen = {variable.op.name: variable for variable in map(in_graph, chosen)}
-        self._variables = {name: in_graph(variable) for name, variable in chosen.items()}
+            chosen = {adopted(graph, variable).op.name: variable for variable in chosen}
+        self._variables = {name: adopted(graph, variable) for name, variable in chosen.items()}
         self._max_to_keep, self._times = max_to_keep, dict[str, float]()
 
     @property

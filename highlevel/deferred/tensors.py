@@ -10,7 +10,7 @@ import numpy as np
 from highlevel.deferred.graph import Graph, current_graph, is_building, setting, state
 from lowlevel import Tensor, context, dtypes, ops, tree
 from lowlevel.primitive import Primitive
-from lowlevel.shapes import Spec, Unknown, UnknownSizeError
+from lowlevel.shapes import Spec, UnknownSizeError, with_unknowns
 from lowlevel.tensor import TensorLike
 from lowlevel.tracing import TracingError
 
@@ -215,9 +215,8 @@ class _Later(Primitive):
 
 def stand_in(graph: Graph, spec: Spec) -> Tensor:
     """Return a tensor for the graph's rehearsal. None in the shape is a size that is unknown."""
-    sizes = tuple(Unknown() if size is None else size for size in spec.shape)
     with graph._rehearsal.recording() as trace:
-        return trace.record(_Later(), [], [Spec(sizes, spec.dtype)])[0]
+        return trace.record(_Later(), [], [Spec(with_unknowns(spec.shape), spec.dtype)])[0]
 
 
 def tensors_in(nest: Any) -> list[Deferred]:

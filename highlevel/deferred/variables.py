@@ -105,8 +105,10 @@ def assign_all(variables: list[GraphVariable], values: list[Any], name: str) -> 
     return op
 
 
-def adopted(graph: Graph, storage: Any, name: str | None = None) -> GraphVariable:
+def adopted(graph: Graph, storage: Any, name: str | None = None) -> Any:
     """Return the graph's variable for a layer's or an optimizer's. It starts from its value now."""
+    if isinstance(storage, Deferred):
+        return storage
     if storage not in graph._variables:
         with context.escape():
             value = storage.value

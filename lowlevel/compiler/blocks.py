@@ -9,7 +9,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from lowlevel.compiler.copies import buffer
+from lowlevel.compiler.copies import Readers, buffer, readers_of
 from lowlevel.compiler.fusion import fused
 from lowlevel.compiler.rows import Rows, block_of
 from lowlevel.compiler.views import View
@@ -52,11 +52,7 @@ def in_blocks(graph: Graph, updates: int) -> Graph:
     chosen = {node: r for node, r in rows.items() if r and _gains_from_blocks(r)}
     if len(chosen) < 2:
         return graph
-    readers: dict[Tensor, set[Node | None]] = defaultdict(set, {y: {None} for y in graph.outputs})
-    for node in graph.nodes:
-        for x in node.inputs:
-            readers[x].add(node)
-    nodes = []
+    readers, nodes = readers_of(graph), []
     for stage in _stages(graph, chosen):
         is_chain = len(stage) > 1 and stage[0] in chosen
         nodes += _as_blocks([chosen[node] for node in stage], readers) if is_chain else stage
@@ -104,7 +100,7 @@ def _stages(graph: Graph, chosen: dict[Node, Rows]) -> list[list[Node]]:
     return [stages[key] for key in sorted(stages)]
 
 
-def _as_blocks(chain: list[Rows], readers: dict[Tensor, set[Node | None]]) -> list[Node]:
+def _as_blocks(chain: list[Rows], readers: Readers) -> list[Node]:
     """Return the node that runs `chain`, and those that join its blocks' totals."""
     wanted = min(max(MIN_BLOCKS, -(-_largest(chain) // BLOCK_BYTES)), chain[0].most_blocks)
     count = next(
@@ -113,7 +109,7 @@ def _as_blocks(chain: list[Rows], readers: dict[Tensor, set[Node | None]]) -> li
     inputs: dict[tuple[Tensor, bool], Tensor] = {}
     nodes, made = _narrowed(chain, count, inputs)
     members = {rows.node for rows in chain}
-    leaving = [y for y in made if not readers[y] <= members]
+    leaving = [y for y in made if not members.issuperset(readers[y])]
     body = Graph(list(inputs.values()), nodes, [made[y] for y in leaving])
     blocks = Blocks(body, count, tuple(is_cut for _, is_cut in inputs))
 

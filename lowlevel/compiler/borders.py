@@ -5,9 +5,8 @@ and so is that of the gradients, which are zero there.
 """
 
 import dataclasses
-from collections import defaultdict
 
-from lowlevel.compiler.copies import node_of
+from lowlevel.compiler.copies import Readers, node_of, readers_of
 from lowlevel.graph import Graph
 from lowlevel.ops.convolution import Conv, ConvInputGrad, ConvKernelGrad, Convolution
 from lowlevel.ops.pooling import Pooling, Unpool
@@ -15,16 +14,11 @@ from lowlevel.primitive import Elementwise, Node
 from lowlevel.shapes import Shape, known
 from lowlevel.tensor import Tensor
 
-Readers = dict[Tensor, list[Node | None]]  # None stands for the graph's caller.
-
 
 def crop_unseen_borders(graph: Graph) -> Graph:
     """Return `graph` with smaller windows, where nothing else needs the border."""
     makers = {y: node for node in graph.nodes for y in node.outputs}
-    readers: Readers = defaultdict(list, {y: [None] for y in graph.outputs})
-    for node in graph.nodes:
-        for x in node.inputs:
-            readers[x].append(node)
+    readers = readers_of(graph)
 
     cropped: dict[Node, Shape] = {}
     for node in graph.nodes:

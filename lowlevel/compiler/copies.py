@@ -1,6 +1,7 @@
 """The few places where entries do have to be moved."""
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Sequence
 
 from lowlevel import context
@@ -14,6 +15,8 @@ from lowlevel.shapes import Spec
 from lowlevel.tensor import Tensor
 from lowlevel.tracing import Trace, Tracer
 
+Readers = dict[Tensor, list[Node | None]]  # None stands for the graph's caller.
+
 
 def buffer(spec: Spec) -> Tensor:
     """Return a tensor that the compiler itself has a use for."""
@@ -26,6 +29,15 @@ def node_of(primitive: Primitive, inputs: Sequence[Tensor], place: context.Place
     return Node(
         primitive, inputs, [*map(buffer, [specs] if isinstance(specs, Spec) else specs)], place
     )
+
+
+def readers_of(graph: Graph) -> Readers:
+    """Return the nodes that read each tensor, once for each use."""
+    readers: Readers = defaultdict(list, {y: [None] for y in graph.outputs})
+    for node in graph.nodes:
+        for x in node.inputs:
+            readers[x].append(node)
+    return readers
 
 
 def is_zero(x: Tensor) -> bool:

@@ -53,8 +53,7 @@ def call_host(
     shape of which nothing is known. `jit` then runs `function` first, and compiles the rest for the
     shapes that came out.
     """
-    size = lambda n: shapes.Unknown() if n is None else n
-    sized: Any = lambda shape: None if shape is None else tuple(map(size, shape))
+    sized: Any = lambda shape: None if shape is None else shapes.with_unknowns(shape)
     specs = [Spec(sized(shape), dtypes.standardize(dtype)) for shape, dtype in results]
     kind = PureHostFunction if pure else HostFunction
     return apply(kind(function, tuple(specs)), [convert_to_tensor(x) for x in inputs])
